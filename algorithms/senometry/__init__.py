@@ -1,0 +1,1 @@
+"""Breast density and ultrasound lesion analysis: pixels and millimetres in, results out."""

@@ -1,0 +1,112 @@
+"""What the models return: frozen, and made of plain values so that they store as JSON.
+
+Coordinates are in the pixels of the image that was given. ``(0, 0)`` is the top left corner of
+the top left pixel, as in a DICOM SCOORD, and points are ``(column, row)``.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Laterality = Literal["L", "R"]
+View = Literal["CC", "MLO"]
+Category = Literal["a", "b", "c", "d"]
+Impression = Literal["benign", "malignant"]
+Point = tuple[float, float]
+Outline = tuple[Point, ...]
+"""A polygon's corners; the last is joined to the first and does not repeat it."""
+Probabilities = tuple[float, float, float, float]
+
+CATEGORIES: tuple[Category, ...] = ("a", "b", "c", "d")
+
+
+@dataclass(frozen=True)
+class Box:
+    """An upright rectangle."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """Which model, and which site calibration if any, made a result."""
+
+    model: str
+    calibration: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Density:
+    """A BI-RADS category, the probabilities of a to d, and a score from 1 (a) to 4 (d)."""
+
+    category: Category
+    probabilities: Probabilities
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewReading:
+    """What one mammogram shows. A small breast has fewer than four ``rois``."""
+
+    laterality: Laterality
+    view: View
+    rois: tuple[Box, ...]
+    breast: Box
+    density: Density
+    raw_score: float
+    """The model's output before cut points, from which a calibration is fitted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DensityResult:
+    """The one density of a study, with each breast's as detail."""
+
+    density: Density
+    left: Density | None
+    right: Density | None
+    raw_score: float
+    borderline: Literal["b/c", "c/d"] | None
+    sides_disagree: bool
+    provenance: Provenance
+
+
+@dataclass(frozen=True, kw_only=True)
+class LesionSize:
+    long_axis_mm: float
+    short_axis_mm: float
+    depth_mm: float
+    """From the top of the scan area to the lesion's nearest edge."""
+    area_mm2: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesion:
+    """One outlined lesion. ``size`` needs a known scale; a descriptor may be withheld."""
+
+    outline: Outline
+    drawn_by_reader: bool
+    probability: float
+    """Of malignancy, from 0 to 1, among lesions referred for work-up."""
+    impression: Impression
+    raw_score: float
+    """The model's output before calibration."""
+    size: LesionSize | None = None
+    shape: Literal["oval", "round", "irregular"] | None = None
+    orientation: Literal["parallel", "not parallel"] | None = None
+    margin: Literal["circumscribed", "not circumscribed"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanReading:
+    """What one ultrasound image or loop shows, the most suspicious lesion first.
+
+    No ``lesions`` means that none was outlined, which is not a finding of normal tissue.
+    """
+
+    lesions: tuple[Lesion, ...]
+    scan_areas: tuple[Box, ...]
+    frame: int
+    """Index, among the frames given, of the one that the outlines lie on."""
+    provenance: Provenance
