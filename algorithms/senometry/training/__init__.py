@@ -1,0 +1,1 @@
+"""Fitting and evaluation. Nothing here is imported when the node serves."""

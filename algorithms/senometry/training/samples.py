@@ -1,0 +1,39 @@
+"""One labelled image, and the folds that keep a patient's images together."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from senometry.images import Mammogram, Sonogram
+
+Task = Literal["density", "lesion"]
+Image = TypeVar("Image", Mammogram, Sonogram)
+Progress = Callable[[str, int, int], None]
+"""Called with a stage's name, the steps done and the steps in all."""
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """The ``Progress`` that shows nothing."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sample(Generic[Image]):
+    """A labelled image whose pixels are read only when asked for."""
+
+    name: str
+    """Unique within ``source``. It may hold a patient id, so keep it out of messages and files."""
+    patient: str
+    study: str
+    source: str
+    """The data set or site."""
+    fold: int | None
+    label: str
+    """``a`` to ``d``; or ``benign``, ``malignant`` or ``normal``."""
+    load: Callable[[], Image]
+    mask: Callable[[], NDArray[np.bool_]] | None = None
+    """The reader's outline of the lesion, at the image's size."""
+    extra: Mapping[str, str] = field(default_factory=dict)
+    """The row's cells by column name; for a mammogram, ``laterality`` and ``view`` among them."""
