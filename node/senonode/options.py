@@ -30,6 +30,7 @@ class Limits(Section):
     frame_pixels: PositiveInt = 64_000_000
     frames: PositiveInt = 10_000
     nesting: PositiveInt = 32
+    attributes: PositiveInt = 500_000
     associations: PositiveInt = 32
     idle_seconds: PositiveInt = 120
     analysis_seconds: PositiveInt = 60

@@ -1,0 +1,106 @@
+"""What a file says about itself, read without its pixels."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydicom import Dataset
+from pydicom.uid import UID
+
+from senonode.assessment import Reference, Subject
+from senonode.errors import LimitError, UnreadableError
+from senonode.imaging.attributes import day, integer, term, text
+from senonode.imaging.stream import MEGABYTE
+from senonode.imaging.structure import PixelLocation, read_structure
+from senonode.options import Limits
+
+OWN_MANUFACTURER = "senonode"
+
+# Looser than the standard, since anonymisers and old scanners break its rules on digits.
+_USABLE_UID = re.compile(r"[!-\[\]-~]{1,64}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Header:
+    path: Path
+    reference: Reference
+    study_instance_uid: str
+    subject: Subject
+    modality: str
+    scanner: str
+    """Maker and model."""
+    own: bool
+    """Made by senonode, and routed back to it."""
+    rows: int
+    columns: int
+    frames: int
+    dataset: Dataset
+    """The standard attributes that precede the pixels. Private ones are left out."""
+    pixels: PixelLocation | None
+
+    @property
+    def transfer_syntax(self) -> UID:
+        return self.dataset.file_meta.TransferSyntaxUID
+
+
+def read_header(path: Path, limits: Limits) -> Header:
+    """Read a file up to its pixels, in time and memory that do not depend on their size.
+
+    Raises LimitError for an object past one of ``limits``, and UnreadableError for a file that
+    cannot be opened, is not DICOM, is damaged or lacks the UIDs that identify it.
+    """
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limits.object_mb * MEGABYTE:
+                raise LimitError(
+                    f"The object is larger than {limits.object_mb} MB (limit object_mb)."
+                )
+            dataset, pixels = read_structure(file, limits)
+    except OSError as error:
+        raise UnreadableError(f"The file cannot be read: {error.strerror}.") from None
+
+    rows, columns = integer(dataset, "Rows"), integer(dataset, "Columns")
+    frames = max(integer(dataset, "NumberOfFrames"), 1)
+    if rows * columns > limits.frame_pixels:
+        raise LimitError(
+            f"A frame of {columns} x {rows} has more than {limits.frame_pixels:,} pixels "
+            "(limit frame_pixels)."
+        )
+    if frames > limits.frames:
+        raise LimitError(f"The object has more than {limits.frames:,} frames (limit frames).")
+
+    maker = text(dataset, "Manufacturer")
+    return Header(
+        path=path,
+        reference=Reference(
+            sop_class_uid=_uid(dataset, "SOPClassUID"),
+            sop_instance_uid=_uid(dataset, "SOPInstanceUID"),
+            series_instance_uid=_uid(dataset, "SeriesInstanceUID"),
+        ),
+        study_instance_uid=_uid(dataset, "StudyInstanceUID"),
+        subject=Subject(
+            patient_id=text(dataset, "PatientID"),
+            issuer=text(dataset, "IssuerOfPatientID"),
+            name=text(dataset, "PatientName"),
+            birth_date=day(dataset, "PatientBirthDate"),
+            sex=term(dataset, "PatientSex"),
+            accession_number=text(dataset, "AccessionNumber"),
+            study_date=day(dataset, "StudyDate"),
+        ),
+        modality=term(dataset, "Modality")[:16],
+        scanner=f"{maker[:64]} {text(dataset, 'ManufacturerModelName')[:64]}".strip(),
+        own=maker.casefold() == OWN_MANUFACTURER,
+        rows=rows,
+        columns=columns,
+        frames=frames,
+        dataset=dataset,
+        pixels=pixels,
+    )
+
+
+def _uid(dataset: Dataset, keyword: str) -> str:
+    found = text(dataset, keyword)
+    if not _USABLE_UID.fullmatch(found):
+        raise UnreadableError(f"The header has no usable {keyword}.")
+    return found
