@@ -136,7 +136,9 @@ class _Walker:
                     stream.expect(length)
                 return elements, PixelLocation(start, stream.position, length, vr == "OW")
             if tag >> 16 == 0xFFFE:
-                raise UnreadableError(_DAMAGED)
+                # Some archives strip a sequence's own element and leave its items behind.
+                stream.skip(length)
+                continue
             value = self._value(tag, vr, length, implicit)
             if value is None:
                 continue
