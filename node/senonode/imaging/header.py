@@ -2,8 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from pydicom import Dataset
 from pydicom.uid import UID
@@ -50,15 +53,10 @@ def read_header(path: Path, limits: Limits) -> Header:
     Raises LimitError for an object past one of ``limits``, and UnreadableError for a file that
     cannot be opened, is not DICOM, is damaged or lacks the UIDs that identify it.
     """
-    try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > limits.object_mb * MEGABYTE:
-                raise LimitError(
-                    f"The object is larger than {limits.object_mb} MB (limit object_mb)."
-                )
-            dataset, pixels = read_structure(file, limits)
-    except OSError as error:
-        raise UnreadableError(f"The file cannot be read: {error.strerror}.") from None
+    with opened(path) as file:
+        if os.fstat(file.fileno()).st_size > limits.object_mb * MEGABYTE:
+            raise LimitError(f"The object is larger than {limits.object_mb} MB (limit object_mb).")
+        dataset, pixels = read_structure(file, limits)
 
     rows, columns = integer(dataset, "Rows"), integer(dataset, "Columns")
     frames = max(integer(dataset, "NumberOfFrames"), 1)
@@ -97,6 +95,16 @@ def read_header(path: Path, limits: Limits) -> Header:
         dataset=dataset,
         pixels=pixels,
     )
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """The file, for reading. The system's errors become UnreadableError, without the path."""
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise UnreadableError(f"The file cannot be read: {error.strerror}.") from None
 
 
 def _uid(dataset: Dataset, keyword: str) -> str:

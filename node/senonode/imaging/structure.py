@@ -62,6 +62,7 @@ def read_structure(file: BinaryIO, limits: Limits) -> tuple[Dataset, PixelLocati
     elements, pixels = walker.top_level(start)
     dataset = Dataset(elements)
     dataset.file_meta = meta
+    dataset.set_original_encoding(syntax == uid.ImplicitVRLittleEndian, little, None)
     return dataset, pixels
 
 
