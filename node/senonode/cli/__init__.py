@@ -1,1 +1,56 @@
 """The command line. Commands import what they need when they run, so that help is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from senometry.errors import SenometryError
+from senonode import __version__
+from senonode.errors import SenonodeError, SetupError
+
+
+def main() -> None:
+    try:
+        build_app()()
+    except (SenonodeError, SenometryError) as error:
+        print(f"senonode: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, SetupError) else 1)
+
+
+def build_app() -> typer.Typer:
+    from senonode.cli import operate, serve
+
+    # Typer's own tracebacks and rich help would show local variables and double the start-up time.
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_about)
+    for command in (
+        serve.serve,
+        serve.worker,
+        operate.check,
+        operate.status,
+        operate.retry,
+        operate.discard,
+        operate.audit,
+    ):
+        app.command()(command)
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"senonode {__version__}")
+        raise typer.Exit
+
+
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A DICOM node for breast density and breast ultrasound. Not a cleared medical device."""

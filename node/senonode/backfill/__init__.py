@@ -1,0 +1,1 @@
+"""Fetching past studies from the PACS, to be assessed behind live work."""

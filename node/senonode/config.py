@@ -1,0 +1,264 @@
+"""The node's settings. Flags override ``SENONODE_*`` variables, which override the TOML file."""
+
+import difflib
+import ipaddress
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FilePath,
+    HttpUrl,
+    IPvAnyAddress,
+    IPvAnyNetwork,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from senonode.assessment import ReportKind
+from senonode.errors import SetupError
+from senonode.options import AnalysisOptions, DensityOptions, LesionOptions, Limits, Section
+
+
+def _ae_title(text: str) -> str:
+    if not re.fullmatch(r"[ -\[\]-~]{1,16}", text.strip()):
+        raise ValueError("an AE title has 1 to 16 ASCII characters and no backslash")
+    return text.strip()
+
+
+AETitle = Annotated[str, AfterValidator(_ae_title)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class Peer(NamedTuple):
+    """A DICOM application entity, written ``AE@HOST:PORT``."""
+
+    ae_title: str
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: object) -> "Peer":
+        if isinstance(text, cls):
+            return text
+        match = re.fullmatch(r"(.+)@\[?([^@\s\[\]]+)\]?:(\d+)", str(text).strip())
+        if not match or not 0 < int(match[3]) <= 65535:
+            raise ValueError("write it as AE@HOST:PORT, such as PACS@10.0.0.5:104")
+        return cls(_ae_title(match[1]), match[2], int(match[3]))
+
+    def __str__(self) -> str:
+        return f"{self.ae_title}@{self.host}:{self.port}"
+
+
+PeerAddress = Annotated[Peer, BeforeValidator(Peer.parse)]
+
+
+class Sender(Section):
+    ae_title: AETitle
+    address: IPvAnyNetwork
+
+
+class ServerTLS(Section):
+    certificate: FilePath
+    key: FilePath
+    client_ca: FilePath | None = None
+    """When set, a client must show a certificate that this authority signed."""
+
+
+class ClientTLS(Section):
+    ca: FilePath | None = None
+    """The authority that signed the server's certificate; by default, the system's."""
+    certificate: FilePath | None = None
+    key: FilePath | None = None
+
+
+class _Destination(Section):
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+    senders: tuple[AETitle, ...] = ()
+    modalities: tuple[Annotated[Literal["MG", "US"], BeforeValidator(str.upper)], ...] = ()
+    timeout_seconds: PositiveFloat = 60
+    tls: ClientTLS | None = None
+
+
+class _ObjectDestination(_Destination):
+    objects: Annotated[tuple[Literal["sr", "cad", "summary"], ...], Field(min_length=1)] = (
+        "sr",
+        "cad",
+        "summary",
+    )
+    sr_class: Literal["comprehensive", "comprehensive-3d"] = "comprehensive"
+
+    @property
+    def kinds(self) -> tuple[ReportKind, ...]:
+        three_d = self.sr_class == "comprehensive-3d"
+        return tuple("sr3d" if kind == "sr" and three_d else kind for kind in self.objects)
+
+
+class DicomDestination(_ObjectDestination):
+    kind: Literal["dicom"] = "dicom"
+    address: PeerAddress
+
+
+class StowDestination(_ObjectDestination):
+    kind: Literal["stow"]
+    url: HttpUrl
+    username: str | None = None
+    password: SecretStr = SecretStr("")
+    token: SecretStr | None = None
+
+
+class HL7Destination(_Destination):
+    kind: Literal["hl7"]
+    host: str
+    port: Port
+    application: str = ""
+    facility: str = ""
+
+
+Destination = Annotated[
+    DicomDestination | StowDestination | HL7Destination,
+    Field(discriminator="kind"),
+    BeforeValidator(lambda value: {"kind": "dicom"} | value if isinstance(value, dict) else value),
+]
+
+
+class Settings(BaseSettings):
+    """Every key is described in ``deploy/senonode.toml``."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="SENONODE_", env_nested_delimiter="__", frozen=True, extra="forbid"
+    )
+
+    ae_title: AETitle = "SENONODE"
+    breast_ae_titles: tuple[AETitle, ...] = ()
+    host: IPvAnyAddress = ipaddress.IPv4Address("127.0.0.1")
+    port: Port = 11112
+    senders: tuple[Sender, ...] = ()
+    tls: ServerTLS | None = None
+
+    pacs: Annotated[PeerAddress | None, NoDecode] = None
+    destinations: tuple[Destination, ...] = ()
+    retry_days: PositiveFloat = 7
+
+    data_dir: Path = Path("senonode-data")
+    spool_dir: Path | None = None
+    database_url: SecretStr | None = None
+    quiet_seconds: NonNegativeFloat = 30
+    retention_days: NonNegativeFloat = 7
+    reserve_mb: NonNegativeInt = 256
+    workers: PositiveInt = min(os.cpu_count() or 1, 4)
+    failover_seconds: PositiveFloat = 60
+
+    http_host: IPvAnyAddress = ipaddress.IPv4Address("127.0.0.1")
+    http_port: Port | None = None
+    http_tls: ServerTLS | None = None
+    http_proxies: tuple[IPvAnyNetwork, ...] = ()
+    organization: Annotated[str, Field(min_length=1, max_length=64)] = "Unnamed organization"
+
+    density: DensityOptions = DensityOptions()
+    lesion: LesionOptions = LesionOptions()
+    limits: Limits = Limits()
+
+    @property
+    def analysis(self) -> AnalysisOptions:
+        return AnalysisOptions(density=self.density, lesion=self.lesion, limits=self.limits)
+
+    @property
+    def routes(self) -> dict[str, Destination]:
+        """All destinations by name. ``pacs`` is short for a DICOM destination of that name."""
+        pacs = [DicomDestination(name="pacs", address=self.pacs)] if self.pacs else []
+        return {destination.name: destination for destination in (*pacs, *self.destinations)}
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if len(self.routes) < len(self.destinations) + bool(self.pacs):
+            raise ValueError("each destination needs a name of its own (--pacs takes 'pacs')")
+        return self
+
+    def check_serving(self) -> None:
+        """Refuse settings under which a node would be open to strangers or report to no one."""
+        if not self.host.is_loopback and not self.senders:
+            raise SetupError(
+                f"Listening on {self.host} needs a list of allowed senders. "
+                "Add one entry for each to the settings file:\n\n"
+                '[[senders]]\nae_title = "PACS"\naddress = "10.0.0.5"   # or "10.0.0.0/24"'
+            )
+        protected = self.http_host.is_loopback or self.http_tls or self.http_proxies
+        if self.http_port is not None and not protected:
+            raise SetupError(
+                f"The console on {self.http_host} needs TLS or a declared proxy. Add\n\n"
+                '[http_tls]\ncertificate = "console.crt"\nkey = "console.key"\n\n'
+                'or name the proxy that provides TLS: http_proxies = ["10.0.0.9"]'
+            )
+        if not self.routes:
+            raise SetupError(
+                "Reports have nowhere to go. Give --pacs AE@HOST:PORT, "
+                "or add [[destinations]] to the settings file."
+            )
+
+
+def load_settings(config_file: Path | None = None, **flags: object) -> Settings:
+    """Read the settings. A flag that is ``None`` was not given. Raises SetupError."""
+    config_file = config_file or Path(os.environ.get("SENONODE_CONFIG", ""))
+    try:
+        text = config_file.read_text("utf-8-sig") if config_file.name else ""
+        stored = tomllib.loads(text)
+    except (OSError, ValueError) as error:
+        raise SetupError(f"Cannot read the settings file {config_file}: {error}") from None
+
+    class Layered(Settings):
+        @classmethod
+        def settings_customise_sources(
+            cls, settings_cls: type[BaseSettings], *_: Any, **sources: PydanticBaseSettingsSource
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return (
+                sources["init_settings"],
+                sources["env_settings"],
+                InitSettingsSource(settings_cls, stored),
+            )
+
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Layered(**given)
+    except ValidationError as error:
+        problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
+        raise SetupError(f"The settings are wrong:\n{problems}") from None
+    except SettingsError as error:
+        raise SetupError(f"A SENONODE_ variable that holds a list needs JSON: {error}") from None
+
+
+def _explain(problem: ErrorDetails) -> str:
+    """Name the key and the cause, but never the value, which may be a password."""
+    key = "".join(
+        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]
+    ).lstrip(".")
+    if problem["type"] != "extra_forbidden":
+        return f"{key or 'settings'}: {problem['msg'].removeprefix('Value error, ')}"
+    known = Settings.model_json_schema()
+    keys = {
+        name for part in (known, *known["$defs"].values()) for name in part.get("properties", ())
+    }
+    typed = str(problem["loc"][-1])
+    if typed in keys:
+        return f"{key}: this key belongs elsewhere; plain keys go above the first [table]"
+    near = difflib.get_close_matches(typed.lower(), keys, n=1)
+    return f"{key}: unknown key" + (f"; did you mean {near[0]}?" if near else "")

@@ -1,0 +1,1 @@
+"""Taking objects in by C-STORE, and having them on disk before saying so."""

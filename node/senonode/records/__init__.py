@@ -1,0 +1,1 @@
+"""What is stored about studies, results and deliveries, in SQLite or PostgreSQL."""

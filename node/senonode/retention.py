@@ -1,0 +1,90 @@
+"""Deleting pixels once their time is up and no work on them is open. Results stay."""
+
+from datetime import timedelta
+from itertools import islice
+
+import sqlalchemy as sa
+
+from senonode.assessment import Reason
+from senonode.errors import SetupError
+from senonode.records import studies
+from senonode.records.database import Database
+from senonode.records.tables import AuditEvent, Delivery, Image, Report, Study, now
+from senonode.spool import Spool
+
+_WRITING_TIME = timedelta(hours=1)
+
+
+def delete_expired(database: Database, spool: Spool, retention: timedelta) -> None:
+    cutoff = now() - retention
+    finished = sa.select(Study.id).where(
+        Study.kept_since < cutoff,
+        Study.due_at.is_(None),
+        ~Study.images.any(sa.and_(Image.eligible, Image.status == "waiting")),
+        Study.id.not_in(sa.select(Delivery.study_id).where(Delivery.state == "pending")),
+    )
+    with database.read() as session:
+        candidates = session.scalars(finished).all()
+    for study_id in candidates:
+        with database.write() as session:
+            study = studies.lock(session, study_id)
+            # An image may have come since the study was chosen.
+            still = session.scalar(finished.where(Study.id == study_id))
+            names = _release_study(study) if still else []
+            if names:
+                session.add(AuditEvent(actor="retention", action="deleted", study_id=study_id))
+        spool.delete(names)
+    with database.write() as session:
+        stray = sa.select(Image).where(
+            Image.study_id.is_(None), Image.file.is_not(None), Image.received_at < cutoff
+        )
+        names = _release(list(session.scalars(stray)))
+    spool.delete(names)
+
+
+def discard_failed(database: Database, spool: Spool, study_id: int, actor: str) -> None:
+    """Delete a failed study's images now, so that what is sent next is assessed alone."""
+    reason = Reason(code="discarded", message="An operator deleted the images of the failed study.")
+    with database.write() as session:
+        study = session.get(Study, study_id, with_for_update=True)
+        if study is None or study.state != "failed":
+            raise SetupError(f"There is no failed study {study_id}.")
+        names = _release_study(study)
+        for image in study.images:
+            if image.eligible and not image.expired:
+                image.mark("skipped", reason)
+        study.failed_images = 0
+        study.settle("skipped", reason)
+        session.add(AuditEvent(actor=actor, action="deleted", study_id=study_id))
+    spool.delete(names)
+
+
+def _release_study(study: Study) -> list[str]:
+    """Unlink a study's files from its records, except reports that can still be sent."""
+    deliveries = [delivery for result in study.results for delivery in result.deliveries]
+    owed = {each.report_id for each in deliveries if each.state in ("pending", "failed")}
+    reports = [report for result in study.results for report in result.reports]
+    if not owed:
+        study.kept_since = None
+    return _release([*study.images, *(report for report in reports if report.id not in owed)])
+
+
+def _release(holders: list[Image | Report]) -> list[str]:
+    names = [holder.file for holder in holders if holder.file]
+    for holder in holders:
+        holder.file = None
+    return names
+
+
+def delete_unrecorded(database: Database, spool: Spool, retention: timedelta) -> None:
+    """Delete what no record names: files that a crash cut short, or that a resend replaced.
+
+    They get the full retention time, so that a node pointed at the wrong database deletes no
+    image earlier than the right one would.
+    """
+    old = spool.names_before((now() - max(retention, _WRITING_TIME)).timestamp())
+    while names := set(islice(old, 500)):
+        with database.read() as session:
+            for column in (Image.file, Report.file):
+                names -= set(session.scalars(sa.select(column).where(column.in_(names))))
+        spool.delete(names)

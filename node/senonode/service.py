@@ -1,0 +1,171 @@
+"""Puts a node or a worker together, runs it, and drains it on a signal."""
+
+import fcntl
+import gc
+import itertools
+import os
+import signal
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+
+import sqlalchemy as sa
+
+from senonode import __version__, jobs, retention
+from senonode.config import Settings
+from senonode.delivery.courier import Courier
+from senonode.errors import SetupError
+from senonode.intake.listener import Listener
+from senonode.intake.receiver import Receiver
+from senonode.logs import log, log_error
+from senonode.metrics import Metrics
+from senonode.pipeline import Pipeline
+from senonode.records import outbox
+from senonode.records.database import Database, make_private
+from senonode.spool import Spool
+from senonode.workers import WorkerLostError, WorkerPool
+from senonode.workflow import Engine
+
+_DRAIN_SECONDS = 20
+_SWEEP_SECONDS = 3600
+
+
+def run(settings: Settings, *, listen: bool) -> None:
+    """Run until SIGTERM or SIGINT. A worker is a node that does not ``listen``."""
+    os.umask(0o077)
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    with _claim(settings) as executor_id, WorkerPool(settings.workers, settings.analysis) as pool:
+        with ThreadPoolExecutor(settings.workers) as threads:
+            warming = [threads.submit(_warm_up, pool, settings) for _ in range(settings.workers)]
+            database = Database.open(settings, create=True)
+            spool = Spool.open(settings)
+        models = [future.result() for future in warming][0]  # noqa: RUF015
+        metrics = Metrics(settings, database, spool)
+        engine = Engine(settings, database, executor_id)
+        pipeline = Pipeline(settings, database, spool, pool, engine.wake)
+        listener = None
+        if listen:
+            receiver = Receiver(
+                settings, database, spool, engine.wake, lambda o: metrics.objects.labels(o).inc()
+            )
+            listener = Listener(settings, receiver)
+            metrics.associations.set_function(lambda: listener.associations)
+        engine.start(
+            metrics.assessment_seconds.time()(pipeline.assess),
+            Courier(settings, database, spool).deliver,
+        )
+        if listener:
+            listener.start()
+        http_port = None
+        if settings.http_port is not None:
+            http_port = _start_http(pipeline, metrics, engine, stop, console=listen)
+        threading.Thread(target=_keep_house, args=(pipeline, engine, stop), daemon=True).start()
+        # What start-up loaded stays for good, and need not be walked by each collection.
+        gc.freeze()
+        log(
+            "node.ready",
+            version=__version__,
+            ae_title=settings.ae_title,
+            port=listener and listener.port,
+            http_port=http_port,
+            models=models,
+            executor=executor_id,
+        )
+        stop.wait()
+        log("node.draining")
+        if listener:
+            listener.drain(_DRAIN_SECONDS)
+        engine.drain(_DRAIN_SECONDS)
+        log("node.stopped")
+
+
+def _warm_up(pool: WorkerPool, settings: Settings) -> list[str]:
+    try:
+        return [each.model for each in pool.run(partial(jobs.warm_up, settings.analysis), 300)]
+    except WorkerLostError:
+        return [each.model for each in pool.run(partial(jobs.warm_up, settings.analysis), 300)]
+
+
+@contextmanager
+def _claim(settings: Settings) -> Iterator[str]:
+    """Lock the data folder, and give the executor id that is kept in the lock file.
+
+    The id outlives a restart, so that the node finds its interrupted work again. On PostgreSQL
+    several processes may share a folder, each with a lock file of its own.
+    """
+    make_private(settings.data_dir)
+    for slot in itertools.count(1) if settings.database_url else [1]:
+        with (settings.data_dir / f"node-{slot}.lock").open("a+") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            file.seek(0)
+            if not (executor_id := file.read().strip()):
+                executor_id = uuid.uuid4().hex
+                print(executor_id, file=file, flush=True)
+            yield executor_id
+            return
+    raise SetupError(
+        f"Another node is running on the data folder {settings.data_dir}. "
+        "To share the work among several processes, use PostgreSQL (database_url)."
+    )
+
+
+def _start_http(
+    pipeline: Pipeline, metrics: Metrics, engine: Engine, stop: threading.Event, *, console: bool
+) -> int:
+    from senonode.console.app import create_app
+    from senonode.web import serve_http, with_probes
+
+    def obstacles() -> list[str]:
+        found = ["draining"] if stop.is_set() else []
+        try:
+            if pipeline.spool.free_mb() < pipeline.settings.reserve_mb:
+                found.append("disk full")
+            with pipeline.database.read() as session:
+                session.execute(sa.select(1))
+        except OSError:
+            found.append("spool unavailable")
+        except sa.exc.SQLAlchemyError:
+            found.append("database unavailable")
+        return found
+
+    pages = create_app(pipeline) if console else None
+    return serve_http(
+        with_probes(pages, metrics, lambda: engine.alive, obstacles), pipeline.settings
+    )
+
+
+def _keep_house(pipeline: Pipeline, engine: Engine, stop: threading.Event) -> None:
+    settings, database, spool = pipeline.settings, pipeline.database, pipeline.spool
+    keep = timedelta(days=settings.retention_days)
+    patience = timedelta(days=settings.retry_days)
+    pause = max(1, min(60, keep.total_seconds(), patience.total_seconds()))
+
+    def give_up() -> None:
+        with database.write() as session:
+            outbox.give_up(session, patience)
+
+    swept_at = time.monotonic() - _SWEEP_SECONDS
+    while not stop.wait(pause):
+        chores: list[Callable[[], None]] = [
+            partial(retention.delete_expired, database, spool, keep),
+            give_up,
+            engine.prune,
+        ]
+        if time.monotonic() - swept_at > _SWEEP_SECONDS:
+            swept_at = time.monotonic()
+            chores.append(partial(retention.delete_unrecorded, database, spool, keep))
+        for chore in chores:
+            try:
+                chore()
+            except Exception as error:
+                log_error("housekeeping.error", error)

@@ -1,0 +1,103 @@
+"""Real nodes in processes of their own, and ways to feed and watch them."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from senonode.config import load_settings
+from senonode.demo.pacs import send_files
+from senonode.demo.process import NodeProcess
+from senonode.records.database import Database
+from senonode.records.tables import Delivery, Study
+
+
+def wait_for(condition, seconds=90):
+    """Return the condition's value once it is true."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {condition}"
+        time.sleep(0.05)
+    return value
+
+
+def senonode(*arguments, **options):
+    command = [sys.executable, "-m", "senonode", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def save(datasets, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    start = len(list(folder.iterdir()))
+    paths = [folder / f"{start + index}.dcm" for index in range(len(datasets))]
+    for dataset, path in zip(datasets, paths, strict=True):
+        dataset.save_as(path, enforce_file_format=True)
+    return paths
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {toml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml, value)) + "]"
+    return json.dumps(value if isinstance(value, int | float) else str(value))
+
+
+def write_config(folder, **settings):
+    """A settings file for a node with one worker, a free port and a short quiet period."""
+    folder.mkdir(parents=True, exist_ok=True)
+    defaults = {"data_dir": folder / "data", "port": 0, "workers": 1, "quiet_seconds": 0.5}
+    path = folder / "senonode.toml"
+    path.write_text("".join(f"{k} = {toml(v)}\n" for k, v in (defaults | settings).items()))
+    return path
+
+
+class Node(NodeProcess):
+    """``with Node(tmp_path, pacs=pacs.address, http_port=0) as node``; keywords are settings."""
+
+    def __init__(self, folder, command="serve", popen=None, **settings):
+        self.folder = folder
+        self.config = write_config(folder, **settings)
+        self.settings = load_settings(self.config)
+        super().__init__([command, "--config", self.config], **(popen or {}))
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.ready['http_port']}"
+
+    def send(self, datasets, **options):
+        """Send data sets, and return their statuses."""
+        return list(send_files(self.address, save(datasets, self.folder / "sent"), **options))
+
+    def run(self, command, *arguments):
+        return senonode(command, *arguments, "--config", self.config)
+
+    def events(self, name):
+        return [json.loads(line) for line in self.lines if f'"event": "{name}"' in line]
+
+    @contextmanager
+    def records(self):
+        with Database.open(self.settings) as database, database.read() as session:
+            yield session
+
+    def study(self, dataset):
+        with self.records() as session:
+            study = session.scalar(sa.select(Study).where(Study.uid == dataset.StudyInstanceUID))
+            if study:
+                _ = study.images, [(r.deliveries, r.reports) for r in study.results]
+            return study
+
+    def settle(self, seconds=90, deliveries=True):
+        """Wait until no study is due and, unless told otherwise, no delivery is pending."""
+        work = sa.exists().where(Study.due_at.is_not(None))
+        if deliveries:
+            work |= sa.exists().where(Delivery.state == "pending")
+        with self.records() as session:
+            try:
+                wait_for(lambda: not session.scalar(sa.select(work)), seconds)
+            except AssertionError:
+                print(*self.lines[-40:])
+                raise
