@@ -1,0 +1,20 @@
+"""Whether a new assessment calls for new reports."""
+
+import hashlib
+
+from pydantic import TypeAdapter
+
+from senonode.assessment import Assessment, Topic
+from senonode.reports.findings import Findings
+
+_FINDINGS = TypeAdapter(Findings)
+
+
+def report_digest(assessment: Assessment, topic: Topic) -> str:
+    """A SHA-256, in hex, that changes when the reports on ``topic`` would say something else.
+
+    It ignores what no report shows: file names, images that were never eligible, the other topic,
+    and digits past those reported. It ignores the software version too, so that a resend after an
+    upgrade makes no second report.
+    """
+    return hashlib.sha256(_FINDINGS.dump_json(Findings.of(assessment, topic))).hexdigest()
