@@ -1,0 +1,126 @@
+"""The density model: mammograms in, a BI-RADS category out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from senometry.arrays import Floats
+from senometry.density.averaging import combine
+from senometry.density.ordinal import GRADES, CutPoints, density_of
+from senometry.density.rules import RULES, Rule
+from senometry.density.texture import TextureScale, measure
+from senometry.density.whole import WholeBreastReader
+from senometry.errors import ModelError, UnusableImageError
+from senometry.images import Mammogram
+from senometry.modelfiles import ModelFolder, read_calibration
+from senometry.results import CATEGORIES, Box, DensityResult, Provenance, ViewReading
+
+RULES_FILE = "classifiers.npz"
+
+
+def over_categories(rule: Rule, vectors: Floats) -> Floats:
+    """The mean of a rule's vectors over a to d; a category that it never met gets zero."""
+    mean = np.zeros(len(CATEGORIES))
+    mean[[CATEGORIES.index(name) for name in rule.classes]] = vectors.mean(axis=0)
+    return mean
+
+
+def texture_score(rule: Rule, features: Floats) -> float:
+    """The grade from 1 to 4 that a view's ROIs lead one to expect. Unlike votes, it is smooth."""
+    return float(over_categories(rule, rule.probabilities(features)) @ GRADES)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DensityModel:
+    """Reads single views and combines them into a study's result. Make one with ``load``."""
+
+    provenance: Provenance
+    scale: TextureScale
+    rule: Rule
+    cut_points: CutPoints | None
+    """``None`` for one of the paper's classifiers as published."""
+    fused: bool = False
+    """Whether this is the default model and not one of the paper's classifiers."""
+    network: WholeBreastReader | None = None
+    texture_weight: float = 1.0
+
+    @classmethod
+    def load(
+        cls,
+        folder: Path | None = None,
+        *,
+        classifier: str = "default",
+        calibration: Path | None = None,
+    ) -> "DensityModel":
+        """Load the model in ``folder``, or the shipped one.
+
+        ``classifier`` is ``default``, or one of the paper's: ``lda``, ``mahalanobis`` or
+        ``naive-bayes``. ``calibration`` is a file of a site's own cut points for that same model
+        and classifier. Raises ``ModelError`` when a file is missing, damaged or does not fit.
+        """
+        fused = classifier == "default"
+        if not fused and classifier not in RULES:
+            raise ModelError(f"the density classifier must be one of default, {', '.join(RULES)}")
+        files = ModelFolder.open(folder, "density")
+        name = files.name if fused else f"{files.name}-{classifier}"
+        rule_name = "lda" if fused else classifier
+        rule = RULES[rule_name].from_arrays(files.arrays(RULES_FILE), f"{rule_name}.")
+        cut_points = network = calibration_name = None
+        texture_weight = 1.0
+        try:
+            scale = TextureScale(**files.settings["texture"])
+            if fused:
+                cut_points = CutPoints.parse(files.settings["cut_points"])
+            if fused and "network" in files.settings:
+                network = WholeBreastReader.load(files)
+                texture_weight = float(files.settings["texture_weight"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"the settings of the model in {files.path} are damaged") from error
+        if calibration is not None:
+            calibration_name, stored = read_calibration(calibration, "density", model=name)
+            cut_points = CutPoints.parse(stored)
+        return cls(
+            provenance=Provenance(model=name, calibration=calibration_name),
+            scale=scale,
+            rule=rule,
+            cut_points=cut_points,
+            fused=fused,
+            network=network,
+            texture_weight=texture_weight,
+        )
+
+    def read(self, mammogram: Mammogram, rois: Sequence[Box] | None = None) -> ViewReading:
+        """Read one view, placing the ROIs unless squares of 25.6 mm are given. Thread-safe.
+
+        Raises ``UnusableImageError`` for a picture that is not a usable mammogram, for a given
+        ROI that does not fit, and when there is no ROI and no network to read the breast without.
+        """
+        measured = measure(mammogram, self.scale, rois)
+        if not measured.rois and self.network is None:
+            raise UnusableImageError("the breast has no room for a region of interest")
+        if self.fused:
+            scores = [] if self.network is None else [self.network.score(measured.breast)]
+            if measured.rois:
+                scores.append(texture_score(self.rule, measured.features))
+            raw_score = scores[0] + self.texture_weight * (scores[-1] - scores[0])
+        else:
+            votes = over_categories(self.rule, self.rule.votes(measured.features))
+            raw_score = float(votes @ GRADES)
+        return ViewReading(
+            laterality=mammogram.laterality,
+            view=mammogram.view,
+            rois=measured.rois,
+            breast=measured.breast.box,
+            density=self.cut_points.density(raw_score) if self.cut_points else density_of(votes),
+            raw_score=raw_score,
+        )
+
+    def combine(self, views: Sequence[ViewReading]) -> DensityResult:
+        """One result from one or more views of a study, whatever their order.
+
+        The breasts count equally, then the view types within a breast. Where the breasts clearly
+        differ, the denser one decides.
+        """
+        return combine(views, self.cut_points, self.provenance)
