@@ -63,7 +63,10 @@ class ImageOutcome(Frozen):
     status: Literal["analysed", "used", "skipped", "failed"]
     reason: Reason | None = None
     topic: Topic | None = None
-    """Set when the header made the image eligible, whatever came of it."""
+    """Set when the header made the image eligible, whatever came of it.
+
+    The exception is an ultrasound image whose picture shows that it never was: Doppler, say.
+    """
     scanner: str = ""
     laterality: Laterality | None = None
     rows: int | None = None

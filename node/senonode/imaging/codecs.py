@@ -85,6 +85,9 @@ def _decode_rle(data: bytes, shape: tuple[int, int, int], bytes_each: int) -> ND
     count, *starts = struct.unpack_from("<16L", data)
     if count != samples * bytes_each:
         raise UnreadableError(WRONG_SIZE)
+    # A file that was laid out and never filled ends in more zeros than one literal run can hold.
+    if data.endswith(bytes(132)):
+        raise UnreadableError(FRAME_CUT_SHORT)
     planes: list[NDArray[Any]] = []
     for start, end in pairwise([*starts[:count], len(data)]):
         # A writer's padding byte may decode to a stray sample, for which there has to be room.

@@ -62,7 +62,8 @@ def _grey_table(header: Header, stored: NDArray[Any]) -> NDArray[np.uint8]:
         shown = _windowed(header, values, signed or values.min() < 0)
         if shown is None:
             present = np.zeros(len(levels), bool)
-            present[level_of_word[np.flatnonzero(np.bincount(stored[::4, ::4].ravel()))]] = True
+            counts = cv2.calcHist([stored[..., 0]], [0], None, [len(words)], [0, len(words)])
+            present[level_of_word[np.flatnonzero(counts)]] = True
             shown = _unwindowed(values, present & ~padding, bits)
     if not np.isfinite(shown).all():
         raise UnreadableError("Its rescale or window values cannot be applied.")

@@ -19,6 +19,7 @@ OUTLINE_CLASSES = (
     uid.ColorSoftcopyPresentationStateStorage,
     uid.PseudoColorSoftcopyPresentationStateStorage,
     uid.SegmentationStorage,
+    uid.UID("1.2.840.10008.5.1.4.1.1.66.7"),  # Label Map Segmentation
 )
 """The classes in which a reader's outline may come."""
 

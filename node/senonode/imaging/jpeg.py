@@ -63,7 +63,8 @@ def _decode(data: bytes, headers: _Headers) -> NDArray[Any]:
 
 def _checked_against_filler(pixels: NDArray[Any], data: bytes, headers: _Headers) -> NDArray[Any]:
     """Bytes added after whole data are never read, so they can change only a broken picture."""
-    if not np.array_equal(pixels, _decode(data[:-2] + _FILLER + END_OF_IMAGE, headers)):
+    longer = data[:-1].rstrip(b"\xff") + _FILLER + END_OF_IMAGE
+    if not np.array_equal(pixels, _decode(longer, headers)):
         raise UnreadableError(FRAME_CUT_SHORT)
     return pixels
 

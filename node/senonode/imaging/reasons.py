@@ -7,6 +7,7 @@ SKIPS = {
     "own-output": "It is one of senonode's own reports.",
     "other-object": "It is neither a mammogram, an ultrasound image nor a reader's outline.",
     "duplicate": "Another file holds the same image.",
+    "other-study": "It belongs to another study than the files that it came with.",
     "study-stopped": "The study was stopped as a whole.",
     "quality-control": "It is a quality control image.",
     "for-processing": "It is a raw For Processing image; its For Presentation twin is analysed.",
@@ -43,7 +44,8 @@ SKIPS = {
 FAILURES = {
     "unreadable": "The file is not DICOM, is damaged, or cannot be decoded.",
     "over-limit": "The object is past one of the stated limits.",
-    "crashed": "Reading this image crashed or hung the analysis.",
+    "crash": "It crashes the decoder.",
+    "timeout": "Its analysis did not end in time.",
     "bad-outline": "The reader's outline or region cannot be used.",
     "analysis-error": "The analysis failed unexpectedly.",
 }

@@ -8,6 +8,13 @@ NATIVE: tuple[uid.UID, ...] = (
     uid.DeflatedExplicitVRLittleEndian,
     uid.ExplicitVRBigEndian,
 )
+LOSSY: tuple[uid.UID, ...] = (
+    uid.JPEGLSNearLossless,
+    uid.HTJ2K,
+    uid.JPEG2000,
+    uid.JPEGExtended12Bit,
+    uid.JPEGBaseline8Bit,
+)
 
 # A sender that offers several syntaxes in one context converts to the one we pick. Uncompressed
 # comes first, as the cheapest for both sides, and lossy last, so that we never cause a loss.
@@ -23,10 +30,6 @@ TRANSFER_SYNTAXES: tuple[uid.UID, ...] = (
     uid.JPEG2000Lossless,
     uid.DeflatedExplicitVRLittleEndian,
     uid.ExplicitVRBigEndian,
-    uid.JPEGLSNearLossless,
-    uid.HTJ2K,
-    uid.JPEG2000,
-    uid.JPEGExtended12Bit,
-    uid.JPEGBaseline8Bit,
+    *LOSSY,
 )
 """In order of preference."""

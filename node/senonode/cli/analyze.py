@@ -1,0 +1,80 @@
+"""``senonode analyze``: the node's assessment and reports, from files."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from senonode.cli.common import ConfigFile
+
+_FILES_OF_ONE_STUDY = 8
+"""Up to so many files, a second worker would only slow the start."""
+
+
+class Kind(StrEnum):
+    sr = "sr"
+    sr3d = "sr3d"
+    cad = "cad"
+    summary = "summary"
+
+
+def analyze(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(exists=True, readable=False, help="DICOM files, or folders to search."),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Write the reports to this folder.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object a study, in place of tables.")
+    ] = False,
+    breast: Annotated[
+        bool,
+        typer.Option("--breast", help="Take ultrasound that names no body part to show a breast."),
+    ] = False,
+    kind: Annotated[
+        list[Kind] | None,
+        typer.Option(
+            help="A kind of report to write; repeatable.", show_default="sr, cad, summary"
+        ),
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Studies analysed at once.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Assess DICOM files as the node would, with no server.
+
+    Exit status: 0 done, skips included; 1 something could not be read or analysed; 2 wrong usage.
+    """
+    from contextlib import closing
+    from typing import get_args
+
+    from senonode.assessment import ReportKind
+    from senonode.batch import Batch, Output
+    from senonode.cli.printer import Printer
+    from senonode.config import load_settings
+    from senonode.errors import SetupError
+    from senonode.folders import Catalogue
+
+    settings = load_settings(config, workers=workers)
+    output = None
+    if out:
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"Cannot make the folder {out}: {error.strerror}.") from None
+        wanted = kind or (Kind.sr, Kind.cad, Kind.summary)
+        output = Output(out, [name for name in get_args(ReportKind) if name in wanted])
+
+    with Printer(as_json=as_json) as printer, closing(Catalogue(paths, printer.complain)) as found:
+        files = found.count_files()
+        size = settings.workers if files > _FILES_OF_ONE_STUDY else 1
+        with Batch(size, settings.analysis, output) as batch:
+            found.read_headers(settings.analysis.limits, printer.stage("Reading headers", files))
+            advance = printer.stage("Analysing studies", found.count_studies())
+            for result in batch.results(found.studies(breast_declared=breast)):
+                printer.show(result)
+                advance()
+        printer.conclude()
+    raise typer.Exit(1 if printer.troubles else 0)
