@@ -17,8 +17,8 @@ from senonode.studyfiles import Assessed, StudyFile
 
 def warm_up(options: AnalysisOptions) -> tuple[Provenance, Provenance]:
     """Load all that a study needs, and say which models those are. Raises ModelError."""
-    import senonode.reports  # noqa: F401
     from senonode.assess import load_models
+    from senonode.reports import cad, summary, tid1500  # noqa: F401
 
     density, lesion = load_models(options)
     return density.provenance, lesion.provenance
@@ -60,8 +60,7 @@ def report_review(
 def _draft(
     assessed: Assessed, topic: Topic, order: Order, spool: Spool, review: Review | None = None
 ) -> Draft | None:
-    from senonode.reports import build_reports
-    from senonode.reports.digest import report_digest
+    from senonode.reports import build_reports, report_digest
 
     digest = report_digest(assessed.assessment, topic)
     if digest == order.unless:

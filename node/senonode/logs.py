@@ -6,6 +6,7 @@ senonode's own words are logged. Of anything else, the log has the type and the 
 
 import json
 import logging
+import threading
 import traceback
 from datetime import UTC, datetime
 from pathlib import Path
@@ -57,6 +58,7 @@ def configure_logging(level: int = logging.INFO) -> None:
     handler.addFilter(lambda record: record.name == _logger.name or record.levelno >= logging.ERROR)
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     logging.captureWarnings(True)
+    threading.excepthook = lambda hook: log_error("thread.error", hook.exc_value or hook.exc_type())
     _logger.setLevel(level)
     # The node logs what went wrong with an association itself, with the peer and the cause.
     logging.getLogger("pynetdicom").setLevel(logging.CRITICAL)

@@ -57,10 +57,12 @@ def run(settings: Settings, *, listen: bool) -> None:
             )
             listener = Listener(settings, receiver)
             metrics.associations.set_function(lambda: listener.associations)
-        engine.start(
-            metrics.assessment_seconds.time()(pipeline.assess),
-            Courier(settings, database, spool).deliver,
-        )
+
+        def assess(study_id: int) -> None:
+            with metrics.assessment_seconds.time():
+                pipeline.assess(study_id)
+
+        engine.start(assess, Courier(settings, database, spool).deliver)
         if listener:
             listener.start()
         http_port = None

@@ -1,5 +1,6 @@
 """Worker processes, so that an image that crashes or hangs a decoder costs only that image."""
 
+import importlib
 import logging
 import multiprocessing
 import os
@@ -13,7 +14,8 @@ from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
 from senometry.errors import SenometryError
-from senonode.assessment import Reason
+from senonode import jobs
+from senonode.assessment import Edits, Reason
 from senonode.errors import SenonodeError
 from senonode.logs import configure_logging, describe
 from senonode.options import AnalysisOptions
@@ -72,7 +74,7 @@ class WorkerPool:
         # A worker may also be killed from outside, so one death does not convict a file.
         for _ in range(3):
             try:
-                self.run(partial(_assess_alone, file, self._options), seconds)
+                self.run(partial(jobs.examine, self._options, Edits(), [file]), seconds)
             except WorkerTimeoutError:
                 message = f"Its analysis did not end within {seconds} seconds."
                 return replace(file, fault=Reason(code="timeout", message=message))
@@ -107,7 +109,7 @@ class _Worker:
             self._start()
         try:
             self._pipe.send(job)
-            # The first answer says that the job's imports are done, which the limit leaves out.
+            # The first answer says that the process has started up, which the limit leaves out.
             self._pipe.recv()
             answer = self._pipe.recv() if self._pipe.poll(seconds) else None
         except (EOFError, OSError):
@@ -123,12 +125,6 @@ class _Worker:
         return result
 
 
-def _assess_alone(file: StudyFile, options: AnalysisOptions) -> None:
-    from senonode.assess import assess
-
-    assess([file], options)
-
-
 def _work(pipe: Connection) -> None:
     # A signal to the whole process group is for the parent, which lets running jobs finish.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -137,6 +133,7 @@ def _work(pipe: Connection) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     configure_logging(logging.WARNING)
     threading.Thread(target=_follow_parent, daemon=True).start()
+    importlib.import_module("senonode.assess")
     try:
         while True:
             job = pipe.recv()

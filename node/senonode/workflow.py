@@ -13,7 +13,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 from dbos import DBOS, SetEnqueueOptions, WorkflowStatus
-from dbos.error import DBOSMaxStepRetriesExceeded, DBOSQueueDeduplicatedError
+from dbos import error as dbos_errors
 
 from senonode.config import Settings
 from senonode.errors import SenonodeError
@@ -80,7 +80,7 @@ class Engine:
 
         @DBOS.workflow(name="deliver", max_recovery_attempts=3)
         def deliver_workflow(destination: str) -> None:
-            with self._tracked(), suppress(DBOSMaxStepRetriesExceeded):
+            with self._tracked(), suppress(dbos_errors.DBOSMaxStepRetriesExceeded):
                 deliver_step(destination)
 
         self._workflows: dict[str, Callable[..., None]] = {
@@ -204,7 +204,7 @@ class Engine:
                 continue
             room -= name == "assess"
             with (
-                suppress(DBOSQueueDeduplicatedError),
+                suppress(dbos_errors.DBOSQueueDeduplicatedError),
                 SetEnqueueOptions(deduplication_id=f"{name}-{key}"),
             ):
                 DBOS.enqueue_workflow(name, self._workflows[name], key)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from senonode import phantoms
 from senonode.config import load_settings
 from senonode.demo.pacs import send_files
 from senonode.demo.process import NodeProcess
@@ -101,3 +102,8 @@ class Node(NodeProcess):
             except AssertionError:
                 print(*self.lines[-40:])
                 raise
+
+
+def mammograms(seed=1, **attributes):
+    """A small four-view phantom study."""
+    return phantoms.mammography_study(seed, rows=574, columns=478, **attributes)

@@ -50,13 +50,16 @@ class Archive:
 
     def retrieve(self, study_uid: str, modalities: Collection[str], into: Receiver | None) -> None:
         """Fetch a study's image series: by C-GET ``into`` a receiver, or by C-MOVE to the node."""
+        query = _series(study_uid, "")
+        query.Modality = ""
         with self.finder() as find:
-            matches, complete = find(_series(study_uid, "", Modality=""))
+            matches, complete = find(query)
         series = [m.SeriesInstanceUID for m in matches if m.get("Modality") in modalities]
         identifiers = [_series(study_uid, each) for each in series]
         if not complete:
             identifiers = [Dataset()]
-            identifiers[0].update({"QueryRetrieveLevel": "STUDY", "StudyInstanceUID": study_uid})
+            identifiers[0].QueryRetrieveLevel = "STUDY"
+            identifiers[0].StudyInstanceUID = study_uid
         if not identifiers:
             return
         with self._getter(into) if into else self._associate(MOVE) as assoc:
@@ -128,10 +131,9 @@ class Archive:
             yield assoc
 
 
-def _series(study_uid: str, series_uid: str, **keys: str) -> Dataset:
+def _series(study_uid: str, series_uid: str) -> Dataset:
     identifier = Dataset()
     identifier.QueryRetrieveLevel = "SERIES"
     identifier.StudyInstanceUID = study_uid
     identifier.SeriesInstanceUID = series_uid
-    identifier.update(keys)
     return identifier

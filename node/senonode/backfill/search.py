@@ -9,7 +9,7 @@ from pydicom import Dataset
 
 _WHOLE_DAY = (0, 86_399)
 _WINDOW = timedelta(days=31)
-_ID_CHARACTERS = string.digits + string.ascii_letters + "-_./: "
+_ID_CHARACTERS = string.digits + string.ascii_letters + "-_./:"
 
 Find = Callable[[Dataset], tuple[list[Dataset], bool]]
 """Runs a C-FIND. Gives the matches, and whether the PACS said that those are all."""
@@ -40,14 +40,21 @@ class _Query:
             middle = self.first + (self.last - self.first) // 2
             return [replace(self, last=middle), replace(self, first=middle + timedelta(days=1))]
         start, end = self.seconds
-        if start < end and self.patient_id == "*" and all(m.get("StudyTime") for m in matches):
+        asked = self.identifier().StudyTime or "000000-999999"
+        # Studies without a time, or an archive that ignores the key, rule out a split by time.
+        timed = all(
+            match.get("StudyTime") and asked[:6] <= str(match.StudyTime).ljust(6, "0") <= asked[7:]
+            for match in matches
+        )
+        if start < end and self.patient_id == "*" and timed:
             half = (start + end) // 2
             return [replace(self, seconds=(start, half)), replace(self, seconds=(half + 1, end))]
         prefix = self.patient_id.removesuffix("*")
-        if prefix == self.patient_id or len(prefix) >= 63:
+        seen = [str(match.get("PatientID", "")) for match in matches]
+        obeyed = all(each.casefold().startswith(prefix.casefold()) for each in seen)
+        if prefix == self.patient_id or not obeyed or not matches:
             return []
-        seen = "".join(str(match.get("PatientID", "")) for match in matches)
-        characters = sorted(c for c in {*_ID_CHARACTERS, *seen} - {*"*?\\"} if c.isascii())
+        characters = sorted(filter(str.isascii, set(_ID_CHARACTERS).union(*seen) - {*"*?\\"}))
         ids = [*([prefix] if prefix else []), *(f"{prefix}{c}*" for c in characters)]
         return [replace(self, patient_id=each) for each in ids]
 
@@ -80,19 +87,8 @@ class StudySearch:
         if complete and len(matches) < self._longest:
             return
         self._longest = max(self._longest, len(matches))
-        parts = query.parts(matches) if self._obeyed(query, matches) else []
-        if not parts and not (complete and self._obeyed(query, matches)):
+        parts = query.parts(matches)
+        if not parts and not complete:
             self.incomplete_days.add(query.first)
         for part in parts:
             yield from self._ask(part)
-
-    @staticmethod
-    def _obeyed(query: _Query, matches: list[Dataset]) -> bool:
-        """An archive that ignores a key gives the same answer to every part, without end."""
-        prefix = query.patient_id.removesuffix("*").casefold().strip()
-        start, _, end = (query.identifier().StudyTime or "-999999").partition("-")
-        return all(
-            str(match.get("PatientID", "")).casefold().startswith(prefix)
-            and (not match.get("StudyTime") or start <= str(match.StudyTime).ljust(6, "0") <= end)
-            for match in matches
-        )

@@ -19,7 +19,7 @@ def main() -> None:
 
 
 def build_app() -> typer.Typer:
-    from senonode.cli import operate, serve
+    from senonode.cli import accounts, analyze, backfill, demo, export, operate, serve
 
     # Typer's own tracebacks and rich help would show local variables and double the start-up time.
     app = typer.Typer(
@@ -30,15 +30,21 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_about)
     for command in (
+        demo.demo,
         serve.serve,
+        analyze.analyze,
         serve.worker,
         operate.check,
         operate.status,
         operate.retry,
         operate.discard,
         operate.audit,
+        backfill.backfill,
+        export.export,
     ):
         app.command()(command)
+    app.add_typer(accounts.user, name="user")
+    app.add_typer(accounts.token, name="token")
     return app
 
 

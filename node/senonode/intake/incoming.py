@@ -16,7 +16,7 @@ class NoRoomError(SenonodeError):
 
 
 class Incoming:
-    """Takes the bytes of a data set. After a failure it drops the rest, so the sender is answered."""
+    """Takes the bytes of a data set. After a failure it drops the rest, to answer at the end."""
 
     def __init__(
         self, spool: Spool, settings: Settings, sop_class: UID, sop_instance: UID, syntax: UID

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import socket
 import socketserver
+import sys
 import threading
 import time
 from typing import Any
@@ -16,7 +17,7 @@ from senonode.config import Settings
 from senonode.errors import SetupError
 from senonode.intake.contexts import VERIFICATION, supported_contexts
 from senonode.intake.receiver import Receiver
-from senonode.logs import describe, log
+from senonode.logs import describe, log, log_error
 from senonode.network import application_entity, tune
 from senonode.tls import server_context
 
@@ -130,6 +131,9 @@ class _Server(ThreadedAssociationServer):
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self._ungreeted.acquire(blocking=False)
 
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log_error("association.error", sys.exception() or OSError(), address=client_address[0])
+
     def service_actions(self) -> None:
         """pynetdicom collects garbage every sixty connections, which stalls every sender."""
 
@@ -141,7 +145,8 @@ class _Server(ThreadedAssociationServer):
         if connection is None:
             request.close()
         else:
-            tune(connection, self._settings.limits.idle_seconds)
+            # Just ahead of pynetdicom's idle timer, whose abort cannot end a blocked read.
+            tune(connection, 0.9 * self._settings.limits.idle_seconds)
             super().finish_request(connection, client_address)
 
     def _greet(self, connection: socket.socket, address: str) -> socket.socket | None:

@@ -48,7 +48,7 @@ class Receiver:
     def store(self, event: Event) -> Dataset:
         """Handler for a C-STORE request."""
         assert isinstance(event.assoc.dimse, StreamingProvider)
-        incoming = event.assoc.dimse.take() if event.request.DataSet is not None else None
+        incoming = event.assoc.dimse.take()
         if incoming is None:
             return _status(CANNOT_UNDERSTAND, "The request has no data set.")
         peer = event.assoc.remote

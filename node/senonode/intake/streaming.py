@@ -11,7 +11,6 @@ import struct
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
 
 from pydicom.uid import UID
 from pynetdicom.association import Association
@@ -62,7 +61,9 @@ class StreamingProvider(DIMSEServiceProvider):
             if self._current:
                 self._current.discard()
             self._current = self.message = None
-            self.dul.event_queue.put("Evt19")  # An invalid PDU, which aborts the association.
+            # Our place in the stream is lost, so nothing more can be read, not even an abort.
+            self.dul._idle_timer.restart()
+            self._transport.close()
 
     def _receive_fragment(self, context_id: int, flags: int, fragment: memoryview) -> None:
         if self._current:
@@ -125,7 +126,7 @@ class StreamingProvider(DIMSEServiceProvider):
     def _socket(self) -> socket.socket:
         if self._transport.socket is None:
             raise ConnectionAbortedError
-        return cast(socket.socket, self._transport.socket)
+        return self._transport.socket
 
     def _fill(self, view: memoryview) -> memoryview:
         done = 0

@@ -1,0 +1,46 @@
+from contextlib import nullcontext
+
+import pytest
+import sqlalchemy as sa
+from alembic import command, config
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+import senonode.records.accounts  # noqa: F401
+from senonode.config import load_settings
+from senonode.errors import SetupError
+from senonode.records.database import SCHEMA_VERSION, Database
+from senonode.records.tables import AuditEvent, Table
+from tests.support.postgres import postgresql
+
+
+@pytest.mark.parametrize("server", [nullcontext, postgresql], ids=["sqlite", "postgresql"])
+def test_the_migrations_give_the_declared_tables(tmp_path, server):
+    with server() as url:
+        settings = load_settings(data_dir=tmp_path, database_url=url)
+        with Database.open(settings, create=True) as db, db.engine.connect() as connection:
+            assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+
+
+@pytest.mark.parametrize("version", range(1, SCHEMA_VERSION + 1))
+def test_records_of_every_version_open_whole(tmp_path, version):
+    engine = sa.create_engine(f"sqlite:///{tmp_path}/records.sqlite")
+    with engine.begin() as connection:
+        alembic = config.Config(attributes={"connection": connection})
+        alembic.set_main_option("script_location", "senonode.records:migrations")
+        command.upgrade(alembic, str(version))
+        connection.exec_driver_sql(
+            "INSERT INTO audit (at, actor, action, detail) VALUES ('2020-01-01', 'a', 'sent', 'b')"
+        )
+    engine.dispose()
+    with Database.open(load_settings(data_dir=tmp_path)) as database, database.read() as session:
+        assert session.get(AuditEvent, 1).actor == "a"
+        assert session.scalar(sa.text("SELECT * FROM alembic_version")) == str(SCHEMA_VERSION)
+
+
+def test_records_of_a_newer_release_are_refused(tmp_path):
+    settings = load_settings(data_dir=tmp_path)
+    with Database.open(settings, create=True) as database, database.write() as session:
+        session.execute(sa.text("UPDATE alembic_version SET version_num = '999'"))
+    with pytest.raises(SetupError, match="newer senonode"):
+        Database.open(settings)
