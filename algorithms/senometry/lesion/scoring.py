@@ -1,0 +1,80 @@
+"""From features to a score, and from a score to a probability and an impression."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from senometry.arrays import ArrayState, Floats
+from senometry.errors import ModelError
+from senometry.lesion.subspace import Subspace
+from senometry.modelfiles import write_calibration
+from senometry.results import Impression
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Linear(ArrayState):
+    """A fitted linear function: an SVM's decision value or a logistic model's logit."""
+
+    weights: Floats
+    bias: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.asarray(values @ self.weights + self.bias)
+
+
+@dataclass(frozen=True, eq=False)
+class PaperClassifier:
+    """Robust PCA and a linear SVM. A positive decision value leans to malignant."""
+
+    subspace: Subspace
+    svm: Linear
+
+    def __call__(self, features: Floats) -> Floats:
+        return self.svm(self.subspace.project(features))
+
+    def to_arrays(self) -> dict[str, Floats]:
+        return self.subspace.to_arrays("rpca_") | self.svm.to_arrays("svm_")
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Floats]) -> Self:
+        return cls(Subspace.from_arrays(arrays, "rpca_"), Linear.from_arrays(arrays, "svm_"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """A logistic curve over the raw scores of ``model``, and the probability called malignant."""
+
+    model: str
+    slope: float
+    intercept: float
+    threshold: float
+
+    def probability(self, raw_score: float) -> float:
+        return 0.5 + 0.5 * math.tanh((self.slope * raw_score + self.intercept) / 2)
+
+    def impression(self, raw_score: float) -> Impression:
+        return "malignant" if self.probability(raw_score) >= self.threshold else "benign"
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"slope": self.slope, "intercept": self.intercept, "threshold": self.threshold}
+
+    def save(self, path: Path) -> None:
+        write_calibration(path, "lesion", model=self.model, parameters=self.parameters)
+
+    @classmethod
+    def from_parameters(cls, model: str, parameters: Mapping[str, Any]) -> Self:
+        """The inverse of ``parameters``. Raises ``ModelError`` for values that make no sense."""
+        try:
+            slope, intercept, threshold = (
+                float(parameters[key]) for key in ("slope", "intercept", "threshold")
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError("a calibration needs a slope, an intercept and a threshold") from error
+        if not (0 < slope < math.inf and math.isfinite(intercept) and 0 < threshold < 1):
+            raise ModelError("a calibration needs a positive slope and a threshold between 0 and 1")
+        return cls(model=model, slope=slope, intercept=intercept, threshold=threshold)

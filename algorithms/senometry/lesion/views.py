@@ -1,0 +1,103 @@
+"""What the network is shown. Training and serving both prepare their pictures here."""
+
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+
+SIDE = 168
+"""The side of the network's square input."""
+WORKING_SIDE = 512
+CONTEXT = 1.9
+"""A close-up's side, in lesion diameters."""
+_SMALLEST_CLOSE_UP = 0.36
+
+
+class Window(NamedTuple):
+    """A rectangle of whole pixels."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.left + self.width / 2, self.top + self.height / 2
+
+    def holds(self, x: float, y: float) -> bool:
+        return 0 <= x - self.left < self.width and 0 <= y - self.top < self.height
+
+    def scaled(self, shape: tuple[int, ...], new_shape: tuple[int, ...]) -> "Window":
+        """The same place after a picture of ``shape`` is resized to ``new_shape``."""
+        down, across = new_shape[0] / shape[0], new_shape[1] / shape[1]
+        left, top = int(self.left * across), int(self.top * down)
+        right, bottom = (self.left + self.width) * across, (self.top + self.height) * down
+        return Window(left, top, max(1, round(right) - left), max(1, round(bottom) - top))
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    shrinking = width <= pixels.shape[1] and height <= pixels.shape[0]
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=method))
+
+
+def shrink(pixels: Pixels, side: int) -> Pixels:
+    """Return the picture at no more than ``side`` pixels each way."""
+    height, width = pixels.shape
+    scale = side / max(height, width)
+    if scale >= 1:
+        return pixels
+    return resize(pixels, max(1, round(width * scale)), max(1, round(height * scale)))
+
+
+def erase_marks(pixels: Pixels) -> Pixels:
+    """Paint over calipers and lettering: strokes sharper and brighter than any echo.
+
+    A sonographer measures what is suspicious, so marks would otherwise leak that opinion into
+    the result.
+    """
+    thin = cv2.morphologyEx(pixels, cv2.MORPH_TOPHAT, np.ones((3, 3), np.uint8))
+    bold = cv2.morphologyEx(pixels, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
+    # Coarse speckle is itself sharp, so the bar rises with it.
+    bar = max(60.0, 3.5 * float(np.percentile(thin[::4, ::4], 90)))
+    marks = (thin > bar) | ((bold > 1.5 * bar) & (pixels > 220))
+    if not marks.any():
+        return pixels
+    covered = cv2.dilate(marks.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
+    total = cv2.boxFilter(pixels * ~covered, cv2.CV_16U, (7, 7), normalize=False)[covered]
+    count = cv2.boxFilter((~covered).view(np.uint8), -1, (7, 7), normalize=False)[covered]
+    painted = pixels.copy()
+    beneath = pixels[covered] - bold[covered]
+    painted[covered] = np.where(count > 0, total // np.maximum(count, 1), beneath)
+    return painted
+
+
+def close_up(lesion: Window, shape: tuple[int, ...], context: float = CONTEXT) -> Window:
+    """The window around ``lesion``, square as far as a picture of ``shape`` allows."""
+    side = context * max(lesion.width, lesion.height, _SMALLEST_CLOSE_UP / CONTEXT * max(shape))
+    height, width = (min(round(side), length) for length in shape)
+    left = np.clip(round(lesion.left + (lesion.width - width) / 2), 0, shape[1] - width)
+    top = np.clip(round(lesion.top + (lesion.height - height) / 2), 0, shape[0] - height)
+    return Window(int(left), int(top), width, height)
+
+
+def network_input(view: Pixels) -> NDArray[np.float32]:
+    """Return ``view`` as ``(1, SIDE, SIDE)``, with the scanner's gain evened out."""
+    values = resize(view, SIDE, SIDE).astype(np.float32)
+    # The added constant keeps a featureless view from being stretched into structure.
+    return cast(NDArray[np.float32], ((values - values.mean()) / (0.7 * values.std() + 14))[None])
+
+
+def pooling_weights(mask: Pixels, side: int) -> NDArray[np.float32]:
+    """Weights, ``(side, side)`` and summing to 1, over a view's lesion and its rim."""
+    shares = cv2.resize(mask.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+    weights = cv2.GaussianBlur(shares, (3, 3), 0.8) + 1e-9
+    return cast(NDArray[np.float32], weights / weights.sum())

@@ -1,0 +1,76 @@
+"""Fit a lesion model from labelled images."""
+
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from senometry.errors import TrainingDataError
+from senometry.images import Sonogram
+from senometry.lesion.finder import Finder
+from senometry.lesion.model import NETWORK_FILE
+from senometry.modelfiles import ModelFolder, Network
+from senometry.training.lesion.calibration import require_both_classes
+from senometry.training.lesion.cases import Case, observe, prepare
+from senometry.training.lesion.decisions import write_model
+from senometry.training.samples import Progress, Sample
+
+_VIEWS_OF_EACH_IMAGE = 32
+_STEPS = 300, 6000
+
+
+def train(
+    samples: Sequence[Sample[Sonogram]], out: Path, *, network: bool, progress: Progress
+) -> None:
+    """Write a model that ``LesionModel.load(out)`` reads. Raises ``TrainingDataError``.
+
+    With ``network``, a new network is trained, which needs torch and lesion masks. One fold is
+    kept from it, for the fusion and the thresholds. Without, the shipped network draws the
+    outlines, and both classifiers are the paper's, fitted on ``samples``.
+    """
+    require_both_classes(_malignant(samples), "training")
+    cases = prepare(samples, progress)
+    out.mkdir(parents=True, exist_ok=True)
+    if not network:
+        shipped = ModelFolder.open(None, "lesion")
+        (out / NETWORK_FILE).write_bytes(shipped.read(NETWORK_FILE))
+        finish(out, cases, [], progress, shipped.settings["least_confidence"])
+        return
+    folds = [_fold(case.sample) for case in cases]
+    kept = min(folds)
+    tuning = [case for case, fold in zip(cases, folds, strict=True) if fold == kept]
+    fitting = [case for case, fold in zip(cases, folds, strict=True) if fold != kept]
+    require_both_classes(_malignant([case.sample for case in tuning]), f"fold {kept}, for tuning,")
+    if not any(case.mask is not None and case.mask.any() for case in fitting):
+        raise TrainingDataError("training a network needs lesion masks, in more than one fold")
+
+    from senometry.training.lesion.network import BATCH, LesionNetwork, export_network, fit_network
+
+    model = LesionNetwork()
+    steps = int(np.clip(_VIEWS_OF_EACH_IMAGE * len(fitting) / BATCH, *_STEPS))
+    fit_network(model, fitting, steps=steps, progress=progress)
+    export_network(model, out / NETWORK_FILE)
+    finish(out, fitting, tuning, progress)
+
+
+def finish(
+    out: Path,
+    fitting: Sequence[Case],
+    tuning: Sequence[Case],
+    progress: Progress,
+    least_confidence: float = 0.0,
+) -> None:
+    """Complete the model whose network, which never saw ``tuning``, lies in ``out``."""
+    finder = Finder(Network((out / NETWORK_FILE).read_bytes()))
+    lesions = [case for case in fitting if case.sample.label != "normal"]
+    seen, unseen = observe(finder, lesions, progress), observe(finder, tuning, progress)
+    write_model(out, seen, unseen, least_confidence=least_confidence)
+
+
+def _malignant(samples: Sequence[Sample[Sonogram]]) -> np.ndarray:
+    return np.array([each.label == "malignant" for each in samples if each.label != "normal"], bool)
+
+
+def _fold(sample: Sample[Sonogram]) -> int:
+    return 1 + zlib.crc32(sample.patient.encode()) % 5 if sample.fold is None else sample.fold

@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from senometry.agreement import auc, dice
+from senometry.errors import TrainingDataError
+from senometry.images import Sonogram
+from senometry.lesion import LesionModel
+from senometry.lesion.outlines import fill
+from senometry.lesion.views import SIDE, Window
+from senometry.training.labels import read_samples
+from senometry.training.lesion import augment, calibrate, train
+from senometry.training.samples import no_progress
+from tests.support.needs import real_data
+
+
+@pytest.fixture(scope="module")
+def model():
+    return LesionModel.load()
+
+
+@pytest.fixture(scope="module")
+def samples():
+    return read_samples(real_data("ultrasound/bus-bra/labels.csv"), "lesion")
+
+
+def test_calibration_recovers_a_known_curve_and_keeps_its_sensitivity(model):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(0, 1.5, 4000)
+    malignant = rng.random(4000) < 1 / (1 + np.exp(-(2 * scores - 1)))
+    labels = [*np.where(malignant, "malignant", "benign"), "normal", "malignant"]
+    fitted = calibrate(model, [*scores, 50, -np.inf], labels)
+    assert (fitted.slope, fitted.intercept) == pytest.approx((2, -1), abs=0.15)
+    called = [fitted.impression(score) == "malignant" for score in scores[malignant]]
+    assert 0.95 <= np.mean(called) <= 0.98
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [(["benign"] * 18 + ["malignant"] * 2, "at least 5"), (["malignant", "benign"], "do not rise")],
+)
+def test_calibration_refuses_unusable_labels(model, labels, cause):
+    with pytest.raises(TrainingDataError, match=cause):
+        calibrate(model, np.arange(20), np.repeat(labels, 20 // len(labels)))
+
+
+def test_the_shipped_model_reads_real_scans_kept_from_its_network(model, samples):
+    held = [sample for sample in samples if sample.fold == 1][::5]
+    scores, overlaps = [], []
+    for sample in held:
+        lesions, truth = model.read(sample.load()).lesions, sample.mask()
+        scores.append(lesions[0].raw_score if lesions else -np.inf)
+        overlaps.append(dice(fill(lesions[0].outline, truth.shape), truth) if lesions else 0)
+    assert auc([sample.label == "malignant" for sample in held], scores) > 0.9
+    assert np.mean(overlaps) > 0.85
+
+
+def test_a_site_fits_the_papers_classifier_without_torch(samples, tmp_path):
+    fitting = [sample for sample in samples if sample.fold == 2][::4]
+    fitting[::2] = [replace(sample, mask=None) for sample in fitting[::2]]
+    train(fitting, tmp_path, network=False, progress=no_progress)
+    model = LesionModel.load(tmp_path)
+    held = [sample for sample in samples if sample.fold == 1][::9]
+    scores = [model.read(sample.load(), [sample.mask()]).lesions[0].raw_score for sample in held]
+    assert auc([sample.label == "malignant" for sample in held], scores) > 0.7
+
+
+def test_training_names_what_is_wrong_with_its_images(samples, tmp_path):
+    benign = [sample for sample in samples if sample.label == "benign"]
+    with pytest.raises(TrainingDataError, match="5 malignant"):
+        train(benign, tmp_path, network=False, progress=no_progress)
+    blank = Sonogram(pixels=np.zeros((200, 200), np.uint8))
+    empty = [replace(sample, load=lambda: blank) for sample in samples[:60]]
+    with pytest.raises(TrainingDataError, match="blank"):
+        train(empty, tmp_path, network=False, progress=no_progress)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_augmentation_keeps_the_mask_on_the_lesion(seed):
+    rng = np.random.default_rng(seed)
+    mask = np.zeros((400, 300), np.uint8)
+    mask[90:170, 70:150] = 1
+    scene = augment.Scene(160 - 140 * mask, mask)
+    for view in (
+        augment.whole_view(scene, rng),
+        augment.close_view(scene, Window(70, 90, 80, 80), rng),
+    ):
+        changed = augment.another_scanner(view, rng)
+        assert changed.pixels.shape == (SIDE, SIDE)
+        assert changed.pixels[changed.mask == 1].mean() < 0.6 * changed.pixels.mean()
+    beside = augment.without_lesion(scene, rng)
+    assert beside.pixels.min() == 160
+    assert not beside.mask.any()
