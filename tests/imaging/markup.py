@@ -51,7 +51,7 @@ def presentation_state(image, points, kind="POLYLINE", units="PIXEL"):
         [image],
         content_label="MARKS",
         graphic_layers=[layer],
-        graphic_annotations=[hd.pr.GraphicAnnotation([image], layer, [graphic])],
+        graphic_annotations=[hd.pr.GraphicAnnotation([image], layer, graphic_objects=[graphic])],
         **_identity(),
         **_DEVICE,
     )

@@ -20,9 +20,8 @@ from tests.support.needs import real_data
 def test_real_headers_read_as_pydicom_reads_them():
     for path in real_data("dicom").iterdir():
         theirs = pydicom.dcmread(path, stop_before_pixels=True)
-        expected = [
-            e for e in theirs if not e.is_private and e.tag.element and e.tag.group < 0xFFFE
-        ]
+        tags = [t for t in sorted(theirs.keys()) if t.element and t.group < 0xFFFE]
+        expected = [theirs[tag] for tag in tags if not tag.is_private]
         ours = pickle.loads(pickle.dumps(read_header(path, Limits()).dataset))
         assert list(ours) == expected, path.name
 

@@ -67,9 +67,9 @@ def answers(tmp_path_factory):
         return save(changed(image, PixelData=None), scratch / "head").read_bytes()
 
     def deflated(name, image, opening, megabytes):
-        labelled = header_of(encoded(image, uid.DeflatedExplicitVRLittleEndian), scratch)
+        labelled = header_of(encoded(still, uid.DeflatedExplicitVRLittleEndian), scratch)
         meta = labelled.path.read_bytes()[: labelled.pixels.dataset_start]
-        body = head(image)[header_of(image, scratch).pixels.dataset_start :] + opening
+        body = head(image)[header_of(still, scratch).pixels.dataset_start :] + opening
         packer = zlib.compressobj(wbits=-15)
         start = packer.compress(body) + packer.flush(zlib.Z_FULL_FLUSH)
         zeros = packer.compress(bytes(MB)) + packer.flush(zlib.Z_FULL_FLUSH)

@@ -35,7 +35,7 @@ _OTHER_ORGAN = _pattern(
     bypass herceptin trastuzumab ejection thyro thyre tiroid tireoid schilddr schildklier parotid
     abdom addom pelvi obstet pregnan gyna?ec transvag endovag prostat scrot testic musculosk
     brust(?:korb|wand|bein) borstkas internal\smammary mamm?a(?:ria|ire)\sintern
-    сердц эхокг щитовид сонн артери брюшн
+    сердц карди эхокг щитовид сонн артери брюшн
     心 頸 頚 颈 甲状腺 甲狀腺 動脈 动脉 腹 심장 동맥 갑상 복부""",
 )
 _AXILLA = _pattern("axil+a[es]? axil+a(?:ry?|ire) aisselles? ascell[ae] oksels?", "lymph 腋")

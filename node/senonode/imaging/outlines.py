@@ -45,7 +45,7 @@ _SOFTWARE = re.compile(
     r"|koios|lunit|icad|s detect|senonode)\b"
 )
 _NOT_A_LESION = re.compile(
-    r"(normal |reference )?(breast|fat|skin|muscle|gland|nipple|rib|background|parenchyma)( tissue)?"
+    r"(normal |reference )?(breast|fat|skin|muscle|gland|nipple|rib|background)( tissue)?"
 )
 
 
@@ -181,7 +181,7 @@ def _from_presentation_state(dataset: Dataset) -> Iterator[Figure]:
     for annotation in items(dataset, "GraphicAnnotationSequence"):
         references = list(items(annotation, "ReferencedImageSequence")) or presented
         for graphic in items(annotation, "GraphicObjectSequence"):
-            # A figure on several images, or in DISPLAY units, is fixed to the screen, not to tissue.
+            # A figure on several images, or in DISPLAY units, is fixed to the screen.
             on_tissue = len(references) == 1 and term(graphic, "GraphicAnnotationUnits") == "PIXEL"
             if on_tissue and (points := _polygon(graphic)) is not None:
                 yield references[0], points

@@ -33,7 +33,7 @@ class Tracings:
             if topic == "lesion"
         }
         sources = [entry for entry, topic in eligible if topic is None and not entry.file.fault]
-        for entry in reversed(sorted(sources, key=lambda e: outlines.made_at(e.header))):
+        for entry in sorted(sources, key=lambda e: outlines.made_at(e.header))[::-1]:
             if not images:
                 break
             if outlines.made_by_software(entry.header):
