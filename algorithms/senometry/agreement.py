@@ -1,26 +1,27 @@
 """How well two sets of readings agree: kappa, ROC, calibration, Dice, and their intervals.
 
-A figure that is undefined for the data, such as the AUC of one class, is NaN.
+A figure that is undefined for the data, such as the AUC of one class, is NaN. The node's console
+uses kappa, so scipy and scikit-learn are imported only by the functions that need them.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import binomtest, rankdata
-from sklearn import metrics
 
 from senometry.arrays import Floats
 
 Weights = Literal["quadratic", "linear"]
 
+_ROUNDS = 2000
+
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure and its 95% confidence interval."""
+    """A figure and its confidence interval, which is 95% unless another level was asked for."""
 
     value: float
     low: float
@@ -71,10 +72,13 @@ class Reliability:
 
 def confusion(truth: ArrayLike, predicted: ArrayLike, classes: int = 4) -> NDArray[np.intp]:
     """Count pairs of class indices, with the truth in rows. ``ValueError`` if out of range."""
-    cells = np.ravel_multi_index(
-        (np.asarray(truth, np.intp), np.asarray(predicted, np.intp)), (classes, classes)
-    )
-    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+    counts = np.bincount(_cells(truth, predicted, classes), minlength=classes**2)
+    return counts.reshape(classes, classes)
+
+
+def _cells(truth: ArrayLike, predicted: ArrayLike, classes: int) -> NDArray[np.intp]:
+    pairs = np.asarray(truth, np.intp), np.asarray(predicted, np.intp)
+    return np.ravel_multi_index(pairs, (classes, classes))
 
 
 def weighted_kappa(counts: ArrayLike, weights: Weights = "quadratic") -> Kappa:
@@ -82,14 +86,13 @@ def weighted_kappa(counts: ArrayLike, weights: Weights = "quadratic") -> Kappa:
     counts = np.asarray(counts, np.float64)
     if counts.ndim != 2 or len(counts) != counts.shape[1] or len(counts) < 2 or counts.min() < 0:
         raise ValueError("Kappa needs a square matrix of counts for two classes or more.")
-    grades = np.linspace(0, 1, len(counts))
-    credit = 1 - np.abs(grades[:, None] - grades) ** {"linear": 1, "quadratic": 2}[weights]
+    credit = _credit(len(counts), weights)
     total = counts.sum()
     with np.errstate(invalid="ignore", divide="ignore"):
         shares = counts / total
         rows, columns = shares.sum(1), shares.sum(0)
         chance = rows @ credit @ columns
-        value = ((credit * shares).sum() - chance) / (1 - chance)
+        value = _kappas(counts, credit)
         margins = (credit @ columns)[:, None] + rows @ credit
         variances = np.array(
             [
@@ -107,9 +110,23 @@ def weighted_kappa(counts: ArrayLike, weights: Weights = "quadratic") -> Kappa:
     )
 
 
+def _credit(classes: int, weights: Weights = "quadratic") -> Floats:
+    grades = np.linspace(0, 1, classes)
+    distances: Floats = np.abs(grades[:, None] - grades)
+    return 1 - distances ** {"linear": 1.0, "quadratic": 2.0}[weights]
+
+
+def _kappas(counts: NDArray[Any], credit: Floats) -> Floats:
+    """Equation 10 for confusion matrices of shape (..., classes, classes)."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        shares = counts / counts.sum(axis=(-2, -1), keepdims=True)
+        chance = (shares.sum(-1) @ credit * shares.sum(-2)).sum(-1)
+        return np.asarray(((shares * credit).sum(axis=(-2, -1)) - chance) / (1 - chance))
+
+
 def kappa(truth: ArrayLike, predicted: ArrayLike, classes: int = 4) -> float:
     """Quadratic kappa of two arrays of class indices, from 0 to ``classes - 1``."""
-    return weighted_kappa(confusion(truth, predicted, classes)).value
+    return float(_kappas(confusion(truth, predicted, classes), _credit(classes)))
 
 
 def rates(truth: ArrayLike, called: ArrayLike) -> Rates:
@@ -126,12 +143,16 @@ def rates(truth: ArrayLike, called: ArrayLike) -> Rates:
 
 def roc(truth: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
     """The ROC curve's false and true positive rates; a higher score means ``True``."""
-    false, true, _ = metrics.roc_curve(np.asarray(truth, bool), scores)
+    from sklearn.metrics import roc_curve
+
+    false, true, _ = roc_curve(np.asarray(truth, bool), scores)
     return false, true
 
 
 def auc(truth: ArrayLike, scores: ArrayLike) -> float:
     """The area under the ROC curve, ties counting half. Scores may be infinite."""
+    from scipy.stats import rankdata
+
     # By ranks, because the bootstrap calls this thousands of times and meets one-class draws.
     positive = np.asarray(truth, bool)
     positives, negatives = int(positive.sum()), int((~positive).sum())
@@ -178,38 +199,60 @@ def bootstrap(
     statistic: Callable[..., float],
     *columns: ArrayLike,
     patients: ArrayLike,
-    rounds: int = 2000,
+    rounds: int = _ROUNDS,
     seed: int = 0,
+    level: float = 0.95,
 ) -> Estimate:
     """``statistic(*columns)`` with a percentile interval from drawing whole patients again.
 
     ``patients`` names the patient of each row. Draws on which the statistic is NaN are left out.
     """
     arrays = [np.asarray(column) for column in columns]
-    names, owners = np.unique(np.asarray(patients), return_inverse=True)
-    if any(len(array) != len(owners) for array in arrays):
+    everyone = np.arange(len(np.asarray(patients)))
+    if any(len(array) != len(everyone) for array in arrays):
         raise ValueError("Every column needs one row for each entry of patients.")
-    value = float(statistic(*arrays)) if len(owners) else math.nan
-    if math.isnan(value):
-        return Estimate(math.nan, math.nan, math.nan)
-    random = np.random.default_rng(seed)
-    everyone = np.arange(len(owners))
-    draws = []
-    for _ in range(rounds):
-        times = np.bincount(random.integers(len(names), size=len(names)), minlength=len(names))
-        rows = everyone.repeat(times[owners])
-        draws.append(statistic(*(array[rows] for array in arrays)))
-    return Estimate(value, *np.nanpercentile(draws, [2.5, 97.5]).tolist())
+    draws = (everyone.repeat(times) for times in _draws(patients, rounds, seed))
+    return _estimate([statistic(*(array[rows] for array in arrays)) for rows in draws], level)
+
+
+def kappa_interval(
+    truth: ArrayLike, predicted: ArrayLike, classes: int = 4, *, patients: ArrayLike
+) -> Estimate:
+    """What ``bootstrap`` gives for ``kappa``, several times sooner."""
+    cells = _cells(truth, predicted, classes)
+    counts = [np.bincount(cells, times, classes**2) for times in _draws(patients)]
+    return _estimate(_kappas(np.reshape(counts, (-1, classes, classes)), _credit(classes)))
 
 
 def proportion(hits: ArrayLike, *, patients: ArrayLike) -> Estimate:
-    """The share of ``True`` in ``hits``, with an interval from ``bootstrap``.
+    """The share of ``True`` in ``hits``, with an interval from drawing whole patients again.
 
     When all rows are alike every draw is too, which would claim certainty, so the interval is
     then the exact binomial one on the number of patients.
     """
-    share = bootstrap(np.mean, np.asarray(hits, bool), patients=patients)
+    hits = np.asarray(hits, bool)
+    share = _estimate([times @ hits / times.sum() for times in _draws(patients)])
     if share.value not in (0, 1):
         return share
-    count = len(np.unique(np.asarray(patients)))
-    return Estimate(share.value, *binomtest(round(share.value * count), count).proportion_ci())
+    bound = 0.025 ** (1 / len(np.unique(np.asarray(patients))))
+    return Estimate(1.0, bound, 1.0) if share.value else Estimate(0.0, 0.0, 1 - bound)
+
+
+def _draws(patients: ArrayLike, rounds: int = _ROUNDS, seed: int = 0) -> Iterator[NDArray[np.intp]]:
+    """How often each row counts: first once each, then in each draw. Nothing if there are none."""
+    names, owners = np.unique(np.asarray(patients), return_inverse=True)
+    if len(names):
+        yield np.ones_like(owners)
+        random = np.random.default_rng(seed)
+        for _ in range(rounds):
+            drawn = random.integers(len(names), size=len(names))
+            yield np.bincount(drawn, minlength=len(names))[owners]
+
+
+def _estimate(figures: ArrayLike, level: float = 0.95) -> Estimate:
+    """From a figure on the data followed by the same figure on each of ``_draws``."""
+    figures = np.asarray(figures, np.float64)
+    if not len(figures) or math.isnan(figures[0]):
+        return Estimate(math.nan, math.nan, math.nan)
+    low, high = np.nanquantile(figures[1:], [(1 - level) / 2, (1 + level) / 2]).tolist()
+    return Estimate(float(figures[0]), low, high)

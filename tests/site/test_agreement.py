@@ -84,3 +84,11 @@ def test_copies_of_a_patients_rows_do_not_narrow_the_interval():
 def test_ten_of_ten_is_not_certainty():
     share = agreement.proportion([True] * 10, patients=range(10))
     assert (share.value, share.low, share.high) == pytest.approx((1, 0.025**0.1, 1))
+
+
+def test_the_quick_kappa_interval_is_the_bootstrap_and_near_fleiss():
+    truth, called = np.divmod(np.arange(16).repeat(LDA.ravel()), 4)
+    quick = agreement.kappa_interval(truth, called, patients=range(176))
+    slow = agreement.bootstrap(agreement.kappa, truth, called, patients=range(176))
+    assert (quick.value, quick.low, quick.high) == pytest.approx((slow.value, slow.low, slow.high))
+    assert quick.high - quick.low == pytest.approx(2 * 1.96 * 0.0352, rel=0.1)

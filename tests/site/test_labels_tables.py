@@ -80,6 +80,10 @@ def test_a_workbook_with_a_cover_sheet_a_title_and_numbers(table, tmp_path):
     with pytest.raises(TrainingDataError, match="Row 5"):
         summary(tmp_path / "labels.XLSX")
 
+    sheet.merge_cells("F4:F5")
+    book.save(tmp_path / "labels.XLSX")
+    assert [row[2] for row in summary(tmp_path / "labels.XLSX")] == ["b", "b"]
+
     book.copy_worksheet(sheet)
     book.save(tmp_path / "labels.XLSX")
     with pytest.raises(TrainingDataError, match="Several sheets"):

@@ -24,7 +24,7 @@ def expected_grade(votes: ArrayLike) -> NDArray[np.intp]:
 def posterior(log_likelihoods: Floats) -> Floats:
     """Equations 4 and 6: probabilities from log likelihoods (n, classes), under equal priors."""
     odds: Floats = np.exp(log_likelihoods - log_likelihoods.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from senometry.errors import TrainingDataError
 from senometry.images import Mammogram, Sonogram
+from senometry.modelfiles import Task
 from senometry.results import Laterality, View
-from senometry.training.samples import Sample, Task
+from senometry.training.samples import Sample, Score
 from senometry.training.tables import Row, Spellings, read_table, squeeze
 
 IDENTIFIERS = ("patient_id", "accession_number", "study_instance_uid", "sop_instance_uid")
@@ -33,6 +34,7 @@ _COLUMNS: Spellings = {
     "laterality": ("side", "breast side", "image laterality"),
     "view": ("view position", "projection"),
     "fold": (),
+    "review_outdated": (),
     "scanner": ("device",),
     "pixel_spacing_mm": ("pixel spacing", "spacing", "spacing mm", "pixel size", "pixel size mm"),
     "row_spacing_mm": ("row spacing",),
@@ -99,22 +101,13 @@ class Labels:
 
     task: Task
     rows: tuple[Row, ...]
-    unlabelled: int
-    """Rows left out because they have no label."""
+    unlabelled: tuple[int, ...]
+    """The numbers of the rows that are left out because they have no label."""
 
     @property
     def scored(self) -> bool:
         """Whether this is the node's export, which holds the model's raw scores."""
         return _VOCABULARY[self.task].score in self.rows[0].cells
-
-
-@dataclass(frozen=True, kw_only=True)
-class Score:
-    """A model's raw score for one study or lesion, beside the reader's label."""
-
-    patient: str
-    raw_score: float
-    label: str
 
 
 def read_labels(table: Path, task: Task) -> Labels:
@@ -132,7 +125,7 @@ def read_labels(table: Path, task: Task) -> Labels:
     labelled = [_standard(row, column, words) for row in rows if row[column]]
     if not labelled:
         raise TrainingDataError(f"No row of the table has a value under {column}.")
-    return Labels(task, tuple(labelled), len(rows) - len(labelled))
+    return Labels(task, tuple(labelled), tuple(row.number for row in rows if not row[column]))
 
 
 def _standard(row: Row, column: str, words: _Vocabulary) -> Row:
@@ -162,12 +155,13 @@ def _choice(row: Row, column: str, meanings: Mapping[str, str], hint: str) -> st
 def read_scores(labels: Labels, model: str) -> list[Score]:
     """The raw scores in the node's export, which must all come from the named ``model``.
 
-    Rows without a score are left out, and a study that is listed twice counts once.
+    Rows without a score are left out, and so are those whose score changed after the reader
+    saw the study. A study that is listed twice counts once.
     """
     words = _VOCABULARY[labels.task]
     scores: dict[object, tuple[Row, Score]] = {}
     for row in labels.rows:
-        if not row[words.score]:
+        if not row[words.score] or row["review_outdated"].casefold() == "true":
             continue
         if row.required(words.model) != model:
             raise row.error(
@@ -179,6 +173,7 @@ def read_scores(labels: Labels, model: str) -> list[Score]:
             patient=row["patient_id"] or study or row.required("patient_id"),
             raw_score=row.real(words.score),
             label=row["label"],
+            scanner=row["scanner"],
         )
         first, known = scores.setdefault((score.patient, study or row.number), (row, score))
         if known != score:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from senometry.images import Mammogram, Sonogram
 
-Task = Literal["density", "lesion"]
 Image = TypeVar("Image", Mammogram, Sonogram)
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the steps in all."""
@@ -36,4 +35,19 @@ class Sample(Generic[Image]):
     mask: Callable[[], NDArray[np.bool_]] | None = None
     """The reader's outline of the lesion, at the image's size."""
     extra: Mapping[str, str] = field(default_factory=dict)
-    """The row's cells by column name; for a mammogram, ``laterality`` and ``view`` among them."""
+    """The row's cells by column name, with ``row`` (its number) and perhaps ``scanner``."""
+
+    def scored(self, raw_score: float) -> "Score":
+        """This sample's patient and label with the raw score of its study or lesion."""
+        scanner = self.extra.get("scanner", "")
+        return Score(patient=self.patient, raw_score=raw_score, label=self.label, scanner=scanner)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """A model's raw score for one study or lesion, beside the reader's label."""
+
+    patient: str
+    raw_score: float
+    label: str
+    scanner: str = ""

@@ -110,10 +110,15 @@ class _Header:
 
 def _sheets(path: Path) -> list[_Sheet]:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        return [
-            book.get_sheet_by_name(name).to_python(skip_empty_area=False).copy
-            for name in book.sheet_names
-        ]
+        merges = path.suffix.lower() != ".ods"
+        sheets = [book.get_sheet_by_name(n, load_merged_cells=merges) for n in book.sheet_names]
+    grids = [sheet.to_python(skip_empty_area=False) for sheet in sheets]
+    for sheet, grid in zip(sheets, grids, strict=True):
+        # A cell merged down over a patient's rows is stored in the first alone.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+            for line in grid[top + 1 : bottom + 1]:
+                line[left : left + 1] = grid[top][left : left + 1]
+    return [grid.copy for grid in grids]
 
 
 def _readings(path: Path) -> list[_Sheet]:

@@ -1,0 +1,260 @@
+"""Lesions on a site's data: automatic outlines, judged so that a missed lesion is an error."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from senometry import agreement
+from senometry.agreement import bootstrap, proportion
+from senometry.arrays import Floats
+from senometry.errors import TrainingDataError
+from senometry.images import Sonogram
+from senometry.lesion import Calibration, LesionModel, lesion_features
+from senometry.lesion.outlines import fill
+from senometry.results import Lesion
+from senometry.training import lesion, plots
+from senometry.training.folds import patient_folds
+from senometry.training.lesion_paper import LesionExperiments, lesion_experiments
+from senometry.training.method import Measure, Method
+from senometry.training.report import Plot, Section, Table
+from senometry.training.samples import Progress, Sample, Score
+from senometry.training.survey import Run, Surveyed
+
+Samples = Sequence[Sample[Sonogram]]
+
+LEAST_SENSITIVITY = 0.9
+"""A calibration may lower the sensitivity, but not to under this."""
+_LABELS = ("benign", "malignant", "normal")
+
+
+def _rates(labels: NDArray[Any], verdicts: Floats) -> agreement.Rates:
+    return agreement.rates(labels == "malignant", verdicts[:, 1])
+
+
+@dataclass(frozen=True)
+class _Case:
+    """What one row of the table names, with the most suspicious lesion outlined in it."""
+
+    sample: Sample[Sonogram]
+    lead: Lesion | None
+    dice: Sequence[float]
+    """For each of its images that has a reader's outline."""
+
+
+class LesionMethod(Method):
+    """A verdict is a probability, then 1 for the impression malignant or 0 for benign."""
+
+    task = "lesion"
+    title = "Ultrasound lesions"
+    measures: ClassVar[Mapping[str, Measure]] = {
+        "Brier score (lower is better)": Measure(
+            lambda labels, verdicts: np.mean((verdicts[:, 0] - (labels == "malignant")) ** 2),
+            lower_is_better=True,
+        ),
+        "Sensitivity": Measure(lambda labels, verdicts: _rates(labels, verdicts).sensitivity),
+        "Specificity": Measure(lambda labels, verdicts: _rates(labels, verdicts).specificity),
+    }
+
+    def load(self, folder: Path | None, classifier: str, calibration: Path | None) -> LesionModel:
+        return LesionModel.load(folder, classifier=classifier, calibration=calibration)
+
+    def train(self, samples: Samples, out: Path, network: bool, progress: Progress) -> None:
+        lesion.train(samples, out, network=network, progress=progress)
+
+    def scores(self, model: LesionModel, samples: Samples, run: Run) -> list[Score]:
+        scores = []
+        for case in _cases(model, samples, run):
+            if case.lead and case.sample.label != "normal":
+                scores.append(case.sample.scored(case.lead.raw_score))
+            else:
+                cause = "It is labelled normal, or no lesion was outlined"
+                run.omissions.add(cause, case.sample.extra.get("row", ""))
+        return scores
+
+    def calibrate(
+        self, model: LesionModel, raw_scores: Floats, labels: NDArray[Any]
+    ) -> Calibration:
+        return lesion.calibrate(model, raw_scores, labels.tolist())
+
+    def verdicts(
+        self, model: LesionModel, calibration: Calibration | None, raw_scores: Floats
+    ) -> Floats:
+        curve = calibration or model.calibration
+        return np.array(
+            [(curve.probability(raw), curve.impression(raw) == "malignant") for raw in raw_scores]
+        )
+
+    def objection(self, labels: NDArray[Any], before: Floats, after: Floats) -> str:
+        old, new = _rates(labels, before).sensitivity, _rates(labels, after).sensitivity
+        if new < min(old, LEAST_SENSITIVITY):
+            return f"The probabilities improve, but sensitivity would fall to {new:.2f}."
+        return ""
+
+    def accuracy(self, model: LesionModel, samples: Samples, run: Run) -> Section:
+        cases = _cases(model, samples, run)
+        if not cases:
+            raise run.omissions.nothing_left()
+        patients = np.array([case.sample.patient for case in cases])
+        truth = np.array([_LABELS.index(case.sample.label) for case in cases])
+        called = np.array([_LABELS.index(c.lead.impression) if c.lead else 2 for c in cases])
+        benign, malignant, normal = (truth == index for index in range(3))
+        outlined = called != 2
+        stated = np.array([case.lead.probability if case.lead else 0 for case in cases])
+        # A missed lesion ranks as wrongly as it can, whichever kind it is.
+        ranks = np.where(outlined, stated, np.where(malignant, -1, 2))
+        assessed = outlined & ~normal
+        overlaps = [(case.sample.patient, dice) for case in cases for dice in case.dice]
+
+        def share(hits: NDArray[np.bool_], among: NDArray[np.bool_]) -> agreement.Estimate:
+            return proportion(hits[among], patients=patients[among])
+
+        def judged(statistic: Any, values: Floats, among: NDArray[np.bool_]) -> agreement.Estimate:
+            return bootstrap(statistic, malignant[among], values[among], patients=patients[among])
+
+        figures = {
+            "AUC": judged(agreement.auc, ranks, ~normal),
+            "Sensitivity": share(called == 1, malignant),
+            "Specificity": share(called == 0, benign),
+            "Malignant lesions outlined": share(outlined, malignant),
+            "Benign lesions outlined": share(outlined, benign),
+            "Normal cases given an outline": share(outlined, normal),
+            "Dice with the reader's outline": bootstrap(
+                np.mean, [dice for _, dice in overlaps], patients=[name for name, _ in overlaps]
+            ),
+            "AUC among outlined lesions": judged(agreement.auc, stated, assessed),
+            "Calibration error among them": judged(agreement.calibration_error, stated, assessed),
+        }
+        counts = agreement.confusion(truth, called, 3)
+        curves = {
+            "All": (malignant[~normal], ranks[~normal]),
+            "Outlined": (malignant[assessed], stated[assessed]),
+        }
+        return Section(
+            "Accuracy on new patients",
+            [
+                "A case is a row of the table; its most suspicious automatic outline decides. "
+                "Malignant is positive. A lesion that got no outline counts as an error in the "
+                "AUC, sensitivity and specificity, and has a Dice of 0."
+            ],
+            [
+                Table(
+                    f"{len(cases):,} cases of {len(set(patients)):,} patients",
+                    (),
+                    [(name, f"{figure:.3f}") for name, figure in figures.items()],
+                )
+            ],
+            [
+                Plot(
+                    "Confusion matrix",
+                    plots.confusion_plot(counts, _LABELS, (*_LABELS[:2], "no outline")),
+                ),
+                Plot("ROC", plots.roc_plot(curves)),
+                Plot(
+                    "Reliability among outlined lesions",
+                    plots.reliability_plot(malignant[assessed], stated[assessed]),
+                ),
+            ],
+        )
+
+    def paper(self, images: Sequence[Surveyed], run: Run) -> list[Section]:
+        drawn = [i.sample for i in images if i.sample.mask and i.sample.label != "normal"]
+        rows = run.each("Measuring lesions", drawn, _features)
+        if not rows:
+            raise TrainingDataError("Like the paper, it needs outlines drawn by readers.")
+        samples, features = zip(*rows, strict=True)
+        malignant = np.array([sample.label == "malignant" for sample in samples])
+        patients = np.array([sample.patient for sample in samples])
+        folds = patient_folds(patients, malignant, [sample.fold for sample in samples])
+        found = lesion_experiments(
+            np.array(features), malignant, patients, folds, progress=run.progress
+        )
+        introduction = (
+            "The method of Wan, Liao and Qin is fitted afresh on the readers' outlines, so the "
+            f"loaded model plays no part: {len(features[0])} features of {len(samples):,} lesions "
+            f"in {len(set(patients)):,} patients, with {len(set(folds))} folds by patient. Lambda "
+            "is in units of its usual value; the paper's range is 2.15 to 2.87. Malignant is "
+            "positive, and the SVM weighs both classes equally."
+        )
+        return [_paper_section(introduction, found, malignant, patients)]
+
+
+def _features(sample: Sample[Sonogram]) -> tuple[Sample[Sonogram], Floats]:
+    assert sample.mask
+    return sample, lesion_features(sample.load(), sample.mask())
+
+
+def _cases(model: LesionModel, samples: Samples, run: Run) -> list[_Case]:
+    def of_image(sample: Sample[Sonogram]) -> _Case:
+        lesions = model.read(sample.load()).lesions
+        overlaps = []
+        if sample.mask and (drawn := sample.mask()).any():
+            found = np.zeros_like(drawn)
+            for each in lesions:
+                found |= fill(each.outline, drawn.shape)
+            overlaps.append(agreement.dice(found, drawn))
+        return _Case(sample, lesions[0] if lesions else None, overlaps)
+
+    by_row = defaultdict(list)
+    for case in run.each("Reading images", samples, of_image):
+        by_row[case.sample.extra.get("row", case.sample.name)].append(case)
+    return [
+        _Case(
+            cases[0].sample,
+            max((c.lead for c in cases if c.lead), key=lambda lead: lead.raw_score, default=None),
+            [dice for case in cases for dice in case.dice],
+        )
+        for cases in by_row.values()
+    ]
+
+
+def _paper_section(
+    introduction: str,
+    found: LesionExperiments,
+    malignant: NDArray[np.bool_],
+    patients: NDArray[Any],
+) -> Section:
+    def figures(scores: Floats) -> list[str]:
+        called = scores > 0
+        groups = (np.ones_like(called), malignant, ~malignant, called, ~called)
+        shares = [proportion((called == malignant)[g], patients=patients[g]) for g in groups]
+        area = bootstrap(agreement.auc, malignant, scores, patients=patients)
+        return [*(f"{share:.2f}" for share in shares), f"{area:.3f}"]
+
+    def lead(truth: NDArray[np.bool_], robust: Floats, classical: Floats) -> float:
+        return agreement.auc(truth, robust) - agreement.auc(truth, classical)
+
+    robust, classical, leads = [], [], []
+    for each in found.comparisons:
+        setting = (f"{each.sparsity_factor:g}", f"{np.mean(each.ranks):.0f}")
+        robust.append((*setting, *figures(each.robust)))
+        classical.append((*setting, *figures(each.classical)))
+        difference = bootstrap(lead, malignant, each.robust, each.classical, patients=patients)
+        winner = "robust PCA" if difference.low > 0 else "PCA" if difference.high < 0 else "neither"
+        leads.append((*setting, f"{difference:+.3f}", winner))
+    classical.append(("no reduction", "all", *figures(found.unreduced)))
+    headings = ("Lambda", "Rank", "Accuracy", "Sensitivity", "Specificity", "PPV", "NPV", "AUC")
+    # Fixed beforehand, so that the figure does not show whichever happened to do best.
+    shown = [each for each in found.comparisons if each.sparsity_factor in (1, 2.5)]
+    return Section(
+        "The paper's method",
+        [introduction],
+        [
+            Table("Table 1: robust PCA", headings, robust),
+            Table("Table 2: PCA of the same rank", headings, classical),
+            Table("Robust PCA against PCA", (*headings[:2], "Lead in AUC", "Better"), leads),
+        ],
+        [
+            Plot(
+                f"ROC at lambda {each.sparsity_factor:g}",
+                plots.roc_plot(
+                    {"Robust PCA": (malignant, each.robust), "PCA": (malignant, each.classical)}
+                ),
+            )
+            for each in shown
+        ],
+    )
