@@ -26,6 +26,7 @@ from senonode.reports.content import (
     number,
     text,
 )
+from senonode.reports.evaluations import outcome
 from senonode.reports.findings import Findings, percent
 from senonode.reports.identity import valid_date, valid_time
 
@@ -35,7 +36,7 @@ _LIBRARY_POSITION = (1, 2)
 def cad_report(findings: Findings, headers: Mapping[str, Dataset]) -> Tree:
     reading = findings.reading
     algorithm = content.algorithm(PROPERTY, findings)
-    status = content.outcome(findings)
+    status = outcome(findings)
 
     library = [_entry(i.reference, i.laterality, i.view, headers) for i in reading.analysed]
     library += [_entry(i.reference, i.laterality, None, headers) for i in reading.refused]

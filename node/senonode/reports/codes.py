@@ -20,7 +20,7 @@ class Code(NamedTuple):
 
 # Document structure
 MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
-DIAGNOSTIC_REPORT = Code("18748-4", "LN", "Diagnostic Imaging Report")
+ONCOLOGY_REPORT = Code("126001", "DCM", "Oncology Measurement Report")
 LANGUAGE = Code("121049", "DCM", "Language of Content Item and Descendants")
 ENGLISH = Code("en", "RFC5646", "English")
 OBSERVER_TYPE = Code("121005", "DCM", "Observer Type")
@@ -30,6 +30,7 @@ DEVICE_NAME = Code("121013", "DCM", "Device Observer Name")
 PERSON = Code("121006", "DCM", "Person")
 PERSON_NAME = Code("121008", "DCM", "Person Observer Name")
 PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")
+IMAGING_PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 PROCEDURES = {
     "density": Code("71651007", "SCT", "Mammography"),
     "lesion": Code("47079000", "SCT", "Ultrasonography of breast"),
@@ -48,6 +49,7 @@ ALGORITHM_VERSION = Code("111003", "DCM", "Algorithm Version")
 ALGORITHM_PARAMETERS = Code("111002", "DCM", "Algorithm Parameters")
 IMPRESSION_DESCRIPTION = Code("111033", "DCM", "Impression Description")
 COMMENT = Code("121106", "DCM", "Comment")
+STUDY_INSTANCE_UID = Code("110180", "DCM", "Study Instance UID")
 REPLACED_REPORT = Code("121360", "DCM", "Replaced report")
 SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
 
@@ -94,6 +96,9 @@ CATEGORY_PROBABILITIES = {
     category: Code(f"P-{category.upper()}", PRIVATE, f"Probability of {category}, {name}")
     for category, name in CATEGORY_NAMES.items()
 }
+DENSE = Code("DENSE", PRIVATE, "Dense breasts (c or d)")
+YES = Code("373066001", "SCT", "Yes")
+NO = Code("373067005", "SCT", "No")
 DENSITY_FLAG = Code("FLAG", PRIVATE, "Density flag")
 BORDERLINES = {
     "b/c": Code("BORDERLINE-BC", PRIVATE, "Borderline between b and c"),
@@ -110,6 +115,7 @@ IMPRESSIONS: dict[Impression, Code] = {
     "malignant": Code("21594007", "SCT", "Malignant"),
 }
 SOFTWARE_IMPRESSION = Code("SW-IMPRESSION", PRIVATE, "Impression of the software")
+OUTLINE_IMPRESSION = Code("SW-OUTLINE", PRIVATE, "Impression of the software on this outline")
 LONG_AXIS = Code("103339001", "SCT", "Long axis")
 SHORT_AXIS = Code("103340004", "SCT", "Short axis")
 DEPTH = Code("131197000", "SCT", "Depth")

@@ -144,13 +144,6 @@ def algorithm(relation: str, findings: Findings) -> list[Item]:
     ]
 
 
-def outcome(findings: Findings) -> Code:
-    """CID 6042: whether all, some or none of the eligible images gave a reading."""
-    if not findings.reading.provenance:
-        return codes.FAILED
-    return codes.PARTIALLY_SUCCEEDED if findings.reading.refused else codes.SUCCEEDED
-
-
 @_remembered
 def concept(of: Code) -> sr.CodedConcept:
     return sr.CodedConcept(*of)

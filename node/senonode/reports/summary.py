@@ -169,7 +169,7 @@ def _ultrasound(canvas: Canvas, findings: Findings, previews: Mapping[str, Previ
     canvas.panel(main, BLACK, 10)
     if reading.analysed:
         first = reading.analysed[0]
-        label = wording.image_label(first) or "Side not recorded"
+        label = wording.image_label(first)
         if others:
             which = "Most suspicious" if reading.lesion else "First"
             label = f"{which} of {len(reading.analysed)} images · {label}"
@@ -184,9 +184,9 @@ def _ultrasound(canvas: Canvas, findings: Findings, previews: Mapping[str, Previ
         caption, colour = "no outline", MUTED
         if image.lesions:
             lesion = image.lesions[0]
-            caption = f"{wording.chance(lesion.probability)} {lesion.impression}"
+            caption = f"probability {wording.chance(lesion.probability)}"
             colour = IMPRESSION_COLOURS[lesion.impression]
-        caption = f"{image.laterality or ''} {caption}"
+        caption = " · ".join(filter(None, [image.laterality, caption]))
         canvas.text(cell.left + cell.width / 2, BOTTOM - 9, caption, 13, colour, align="centre")
 
     left = main.left + main.width + 32
@@ -205,12 +205,11 @@ def _ultrasound(canvas: Canvas, findings: Findings, previews: Mapping[str, Previ
         y = canvas.paragraphs(Box(left, TOP + 80, width, 90), [wording.NO_LESION], 19, CAUTION)
     if reading.lesion:
         y = _lesion(canvas, Box(left, y + 10, width, 0), reading.lesion)
-    for lines, size, colour in (
-        (wording.cautions(findings), 15, CAUTION),
-        (wording.remarks(findings), 14, MUTED),
-    ):
-        if lines:
-            y = canvas.paragraphs(Box(left, y + 12, width, BOTTOM - y), lines, size, colour)
+    # The remarks keep their room, however many cautions there are.
+    remarks = wording.remarks(findings)
+    room = BOTTOM - y - 12 - 44 * len(remarks)
+    y = canvas.paragraphs(Box(left, y + 12, width, room), wording.cautions(findings), 15, CAUTION)
+    canvas.paragraphs(Box(left, y + 8, width, BOTTOM - y + 4), remarks, 14, MUTED)
 
 
 def _lesion(canvas: Canvas, box: Box, lesion: Lesion) -> float:

@@ -22,6 +22,7 @@ from senonode.reports.content import (
     number,
     text,
 )
+from senonode.reports.evaluations import evaluations
 from senonode.reports.findings import AnalysedImage, Findings, StudyDensity, percent
 from senonode.reports.identity import person_name
 
@@ -31,25 +32,21 @@ MAX_POINTS = 2000
 
 def measurement_report(findings: Findings) -> Tree:
     groups = list(_density_groups(findings) if findings.reading.density else _lesions(findings))
-    algorithm = content.algorithm(MODIFIER, findings)
     library = [content.image(CONTAINS, None, to) for to in findings.reading.references]
     children = [
         content.language(),
         *_observers(findings),
-        code(MODIFIER, codes.PROCEDURE_REPORTED, codes.PROCEDURES[findings.topic]),
+        code(MODIFIER, codes.PROCEDURE_REPORTED, codes.IMAGING_PROCEDURE),
         container(
             CONTAINS, codes.IMAGE_LIBRARY, container(CONTAINS, codes.IMAGE_LIBRARY_GROUP, *library)
         ),
     ]
     if groups:
+        algorithm = content.algorithm(MODIFIER, findings)
         children.append(container(CONTAINS, codes.IMAGING_MEASUREMENTS, *algorithm, *groups))
-    # The algorithm modifies all in its container, and a reader's decision is not its work.
-    evaluated_by = [] if findings.review else algorithm
-    children.append(
-        container(CONTAINS, codes.QUALITATIVE_EVALUATIONS, *evaluated_by, *_evaluations(findings))
-    )
+    children.append(container(CONTAINS, codes.QUALITATIVE_EVALUATIONS, *_evaluations(findings)))
     # Under the usual title OHIF fails unless there are regions. It shows other titles as text.
-    return Tree(codes.MEASUREMENT_REPORT if groups else codes.DIAGNOSTIC_REPORT, "1500", children)
+    return Tree(codes.MEASUREMENT_REPORT if groups else codes.ONCOLOGY_REPORT, "1500", children)
 
 
 def _observers(findings: Findings) -> Iterator[Item]:
@@ -62,31 +59,8 @@ def _observers(findings: Findings) -> Iterator[Item]:
 
 
 def _evaluations(findings: Findings) -> Iterator[Item]:
-    """The study's result first, then the software's own reading if a reader decided."""
-    reading = findings.reading
-    if findings.category:
-        yield code(CONTAINS, codes.BREAST_COMPOSITION, codes.COMPOSITIONS[findings.category])
-    elif findings.impression:
-        yield code(CONTAINS, codes.IMPRESSION, codes.IMPRESSIONS[findings.impression])
-    elif findings.topic == "lesion" and reading.analysed:
-        yield code(CONTAINS, codes.FINDING, codes.NO_LESION_OUTLINED)
-
-    automatic = findings.unedited or reading
-    if findings.review and automatic.density:
-        composition = codes.COMPOSITIONS[automatic.density.category]
-        yield code(CONTAINS, codes.SOFTWARE_COMPOSITION, composition)
-    if density := reading.density:
-        if findings.unedited:
-            yield code(CONTAINS, codes.EDITED_COMPOSITION, codes.COMPOSITIONS[density.category])
-        for breast in density.breasts:
-            name = codes.SIDE_COMPOSITIONS[breast.laterality]
-            yield code(CONTAINS, name, codes.COMPOSITIONS[breast.category])
-        if density.borderline:
-            yield code(CONTAINS, codes.DENSITY_FLAG, codes.BORDERLINES[density.borderline])
-        if density.sides_disagree:
-            yield code(CONTAINS, codes.DENSITY_FLAG, codes.SIDES_DISAGREE)
-
-    yield code(CONTAINS, codes.SUMMARY_OF_ANALYSES, content.outcome(findings))
+    for name, value in evaluations(findings):
+        yield code(CONTAINS, name, value)
     yield text(CONTAINS, codes.IMPRESSION_DESCRIPTION, wording.conclusion(findings))
     for line in wording.narrative(findings):
         yield text(CONTAINS, codes.COMMENT, line)
@@ -161,7 +135,7 @@ def _lesion_values(findings: Findings, lesion: Lesion) -> Iterator[Item]:
         yield number(CONTAINS, codes.DEPTH, size.depth_mm, codes.MILLIMETRE)
         yield number(CONTAINS, codes.AREA, size.area_mm2, codes.SQUARE_MILLIMETRE)
     # Once a reader has decided, the standard concept is the reader's alone.
-    name = codes.SOFTWARE_IMPRESSION if findings.review else codes.IMPRESSION
+    name = codes.OUTLINE_IMPRESSION if findings.review else codes.IMPRESSION
     yield code(CONTAINS, name, codes.IMPRESSIONS[lesion.impression])
     for name, descriptor in (
         (codes.SHAPE, lesion.shape),

@@ -10,7 +10,7 @@ SOFTWARE = "senonode"
 NOTICE = "Decision support from software that no regulator has cleared. Not a diagnosis."
 POPULATION = (
     "The probability holds for lesions referred for work-up (about one in three is a cancer), "
-    "not for screening."
+    "not for screening. The software's impression favours sensitivity."
 )
 # No wording here may let the absence of an outline pass for a finding.
 NO_LESION = "This does not rule out a lesion: the images still need reading."
@@ -42,12 +42,11 @@ def count(number: int, noun: str) -> str:
 
 
 def image_label(image: AnalysedImage) -> str:
-    """Such as "R CC" or "Left breast, frame 12". Empty when nothing is known."""
+    """Such as "R CC" or "Left breast, frame 12"."""
     if image.view:
         return f"{image.laterality} {image.view}"
-    side = f"{SIDES[image.laterality]} breast" if image.laterality else ""
-    frame = f"frame {image.frame_number}" if image.frame_number else ""
-    return ", ".join(filter(None, (side, frame)))
+    side = f"{SIDES[image.laterality]} breast" if image.laterality else "Side not recorded"
+    return f"{side}, frame {image.frame_number}" if image.frame_number else side
 
 
 def conclusion(findings: Findings) -> str:
