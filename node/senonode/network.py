@@ -64,7 +64,7 @@ def associate(
         tune(opened[0], timeout_seconds)
 
     try:
-        with deadline(opened, timeout_seconds + 10):
+        with deadline(opened, timeout_seconds + min(timeout_seconds, 10)):
             assoc = application_entity(title, timeout_seconds).associate(
                 peer.host,
                 peer.port,
@@ -84,6 +84,10 @@ def associate(
         raise UnreachableError(f"{peer} takes no connection{hint}.")
     if not assoc.is_established and not assoc.rejected_contexts:
         raise UnreachableError(f"{peer} did not answer the association request, or aborted it.")
+    # On a busy machine pynetdicom's idle thread, which polls for requests, can take the answer
+    # that the caller waits for. No request comes on our associations outside a C-GET.
+    get_message = assoc.dimse.get_msg
+    assoc.dimse.get_msg = lambda block=False: get_message(True) if block else (None, None)  # type: ignore[method-assign]
     try:
         yield assoc
     except BaseException:

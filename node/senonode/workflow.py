@@ -101,12 +101,13 @@ class Engine:
         return time.monotonic() - self._dispatched_at < 120
 
     def drain(self, seconds: float) -> None:
-        """Take no new study, and let the started ones be reported. The rest keeps till restart."""
-        self._draining.set()
+        """Finish what is due, for as long as time allows. The rest keeps until the next start."""
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and (
-            self._busy or set(self._due_destinations()) - self._unreachable
+        while (left := deadline - time.monotonic()) > 0 and (
+            self._due_studies(1) or self._busy or set(self._due_destinations()) - self._unreachable
         ):
+            if left < seconds / 2:
+                self._draining.set()
             self.wake()
             time.sleep(0.05)
         self._stopped.set()
@@ -187,9 +188,7 @@ class Engine:
         """Start what is due. Returns whether anything due had to wait for a running workflow."""
         window = (self._settings.workers + 1) * self._executors
         wanted: list[tuple[str, int | str]] = [("deliver", d) for d in self._due_destinations()]
-        if not self._draining.is_set():
-            with self._database.read() as session:
-                wanted += [("assess", study_id) for study_id in studies.due(session, window)]
+        wanted += [("assess", study_id) for study_id in self._due_studies(window)]
         wanted = [(name, key) for name, key in wanted if f"{name}-{key}" not in self._busy]
         if not wanted:
             return False
@@ -210,6 +209,10 @@ class Engine:
                 DBOS.enqueue_workflow(name, self._workflows[name], key)
             DBOS.wake_queue(name)
         return blocked
+
+    def _due_studies(self, limit: int) -> list[int]:
+        with self._database.read() as session:
+            return [] if self._draining.is_set() else studies.due(session, limit)
 
     def _due_destinations(self) -> list[str]:
         with self._database.read() as session:

@@ -6,7 +6,8 @@ from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-import senonode.records.accounts  # noqa: F401
+import senonode.records.accounts
+import senonode.records.selection  # noqa: F401
 from senonode.config import load_settings
 from senonode.errors import SetupError
 from senonode.records.database import SCHEMA_VERSION, Database

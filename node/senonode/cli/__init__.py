@@ -19,7 +19,7 @@ def main() -> None:
 
 
 def build_app() -> typer.Typer:
-    from senonode.cli import accounts, analyze, backfill, demo, export, operate, serve
+    from senonode.cli import accounts, analyze, backfill, demo, export, learn, operate, serve
 
     # Typer's own tracebacks and rich help would show local variables and double the start-up time.
     app = typer.Typer(
@@ -41,6 +41,9 @@ def build_app() -> typer.Typer:
         operate.audit,
         backfill.backfill,
         export.export,
+        learn.train,
+        learn.evaluate,
+        learn.calibrate,
     ):
         app.command()(command)
     app.add_typer(accounts.user, name="user")

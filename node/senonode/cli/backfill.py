@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 import time
-from datetime import datetime, timedelta
+from datetime import timedelta
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,8 +15,6 @@ from senonode.errors import SetupError
 
 if TYPE_CHECKING:
     from senonode.config import DicomDestination, Settings
-
-_DATES = ["%Y-%m-%d", "%Y%m%d", "%Y/%m/%d"]
 
 
 class Method(StrEnum):
@@ -30,8 +28,8 @@ class Modality(StrEnum):
 
 
 def backfill(
-    first: Annotated[datetime, typer.Option("--from", formats=_DATES, metavar="YYYY-MM-DD")],
-    last: Annotated[datetime, typer.Option("--to", formats=_DATES, metavar="YYYY-MM-DD")],
+    start: Annotated[str, typer.Option("--from", metavar="DATE", help="The first study date.")],
+    end: Annotated[str, typer.Option("--to", metavar="DATE", help="The last study date.")],
     archive: Annotated[
         str | None,
         typer.Option(
@@ -63,11 +61,16 @@ def backfill(
     from senonode.backfill.archive import Archive, RetrieveError
     from senonode.backfill.search import StudySearch
     from senonode.config import load_settings
+    from senonode.dates import first_day, last_day
     from senonode.intake.receiver import Receiver
     from senonode.logs import configure_logging
     from senonode.records.database import Database
     from senonode.spool import Spool
 
+    try:
+        first, last = first_day(start), last_day(end)
+    except ValueError as error:
+        raise SetupError(str(error)) from None
     if first > last:
         raise SetupError("--from is after --to.")
     os.umask(0o077)
@@ -80,9 +83,7 @@ def backfill(
         with errors.status("Searching"), source.finder() as find:
             search = StudySearch(find)
             found = dict.fromkeys(
-                uid
-                for each in modalities
-                for uid in search.studies(each, first.date(), last.date())
+                uid for each in modalities for uid in search.studies(each, first, last)
             )
         for day in sorted(search.incomplete_days):
             print(f"The PACS would not list all studies of {day}.", file=sys.stderr)

@@ -90,6 +90,7 @@ def _copy_headline(
         study.density_score = reading.density.score if reading else None
         study.borderline = reading.borderline if reading else None
         study.density_model = reading.provenance.model if reading else None
+        study.density_calibration = reading.provenance.calibration if reading else None
         study.density_raw_score = reading.raw_score if reading else None
         if review:
             study.reader_category = review.category
@@ -98,6 +99,7 @@ def _copy_headline(
         study.probability = scan.lesions[0].probability if scan else None
         study.impression = scan.lesions[0].impression if scan else None
         study.lesion_model = scan.provenance.model if scan else None
+        study.lesion_calibration = scan.provenance.calibration if scan else None
         study.lesion_raw_score = scan.lesions[0].raw_score if scan else None
         if review:
             study.reader_impression = review.impression
