@@ -4,7 +4,7 @@ They show that the node works, and nothing about its accuracy: no model is fitte
 them. The same arguments give the same datasets, UIDs included.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cv2
@@ -56,7 +56,7 @@ def mammography_study(
             seed,
             index,
         )
-        image.update(attributes)
+        _set(image, attributes)
         images.append(_with_file_meta(image))
     return images
 
@@ -88,7 +88,7 @@ def ultrasound_image(
     image.SequenceOfUltrasoundRegions = [
         tissue_region(left, top, width, height, _SCAN_DEPTH_MM / height)
     ]
-    image.update(attributes)
+    _set(image, attributes)
     return _with_file_meta(image)
 
 
@@ -105,7 +105,8 @@ def mammogram_dataset(
     image.set_pixel_data(pixels, "MONOCHROME2", 12, generate_instance_uid=False)
     view_code = _code(*_VIEW_CODES[view])
     view_code.ViewModifierCodeSequence = []
-    image.update(
+    _set(
+        image,
         {
             "ImageType": ["DERIVED", "PRIMARY", ""],
             "PresentationIntentType": "FOR PRESENTATION",
@@ -129,7 +130,7 @@ def mammogram_dataset(
             "WindowCenter": "2048",
             "WindowWidth": "4096",
             "PresentationLUTShape": "IDENTITY",
-        }
+        },
     )
     return _with_file_meta(image)
 
@@ -168,7 +169,8 @@ def _image(sop_class: uid.UID, modality: str, seed: int, index: int) -> Dataset:
         return uid.generate_uid(entropy_srcs=[repr(("senonode phantom", modality, seed, *parts))])
 
     image = Dataset()
-    image.update(
+    _set(
+        image,
         {
             "SpecificCharacterSet": "ISO_IR 192",
             "SOPClassUID": sop_class,
@@ -192,9 +194,14 @@ def _image(sop_class: uid.UID, modality: str, seed: int, index: int) -> Dataset:
             "SeriesNumber": 1,
             "InstanceNumber": index + 1,
             "LossyImageCompression": "00",
-        }
+        },
     )
     return image
+
+
+def _set(image: Dataset, attributes: Mapping[str, Any]) -> None:
+    for keyword, value in attributes.items():
+        setattr(image, keyword, value)
 
 
 def _with_file_meta(image: Dataset) -> Dataset:

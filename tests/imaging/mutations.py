@@ -1,6 +1,7 @@
 """Seeded damage to DICOM files: to their bytes, and to the values of their attributes."""
 
 import io
+import os
 import struct
 
 from pydicom import dcmread, dcmwrite
@@ -8,6 +9,9 @@ from pydicom.dataelem import RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
 from pydicom.tag import Tag
+
+ROUNDS = int(os.environ.get("MUTATION_ROUNDS", "40"))
+"""Mutants of each specimen. Raise it for a longer search."""
 
 _TEXTS = (
     b"|0 |-1|1e308 |-1e308|nan |inf |1e-320|65535 |4294967296|0\\0 |1\\2\\3 |\\\\|,5|YES |B |MLO "

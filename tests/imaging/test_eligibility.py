@@ -207,14 +207,14 @@ HALVES = tissue_region(32, 0, 32, 48, 0.1), tissue_region(0, 0, 32, 48, 0.1)
     ("attributes", "lefts", "spacing"),
     [
         ({}, [], None),
-        ({"PixelSpacing": [0.08, 0.09]}, [], (0.08, 0.09)),
+        ({"PixelSpacing": [0.08, 0.09]}, [], None),
         (with_regions(region(PhysicalDeltaY=0.02), region(4, 10)), [0], (0.2, 0.1)),
         (with_regions(*HALVES), [0, 32], (0.1, 0.1)),
         (with_regions(HALVES[0], tissue_region(0, 0, 32, 48, 0.2)), [0, 32], None),
         (with_regions(region(PhysicalUnitsXDirection=0)), [0], None),
         (with_regions(tissue_region(0, 0, 128, 96, 0.1)), [], None),
     ],
-    ids=["none", "plain", "region", "dual", "two scales", "no units", "resized picture"],
+    ids=["none", "no region", "region", "dual", "two scales", "no units", "resized picture"],
 )
 def test_millimetres_are_given_only_when_one_scale_is_sure(attributes, lefts, spacing, tmp_path):
     header = header_of(sonogram(**attributes), tmp_path)

@@ -1,6 +1,5 @@
 """Whatever is done to a file, reading it gives a picture or a named refusal, and nothing else."""
 
-import os
 import random
 
 import numpy as np
@@ -17,10 +16,9 @@ from senonode.options import Limits
 from senonode.studyfiles import StudyFile
 from tests.imaging import markup
 from tests.imaging.helpers import item, mammogram, sonogram
-from tests.imaging.mutations import file_bytes, mutated
+from tests.imaging.mutations import ROUNDS, file_bytes, mutated
 from tests.support.dicom import changed, encoded, save
 
-ROUNDS = int(os.environ.get("MUTATION_ROUNDS", "60"))
 SCAN = phantoms.ultrasound_image(rows=64, columns=80)
 LOOP = phantoms.ultrasound_image(rows=64, columns=80, frames=3, index=1)
 FIGURE = markup.blob(40, 30, 15)

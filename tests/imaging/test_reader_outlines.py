@@ -2,9 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
+from senometry.results import Box, Provenance, ScanReading
 from senonode import phantoms
 from senonode.assessment import Edits
-from senonode.imaging.outlines import OutlineError
+from senonode.imaging.reasons import OutlineError
 from senonode.imaging.sorting import sort_study
 from senonode.imaging.tracings import Tracings
 from senonode.options import Limits
@@ -31,7 +32,11 @@ def traced(folder, image, *objects, **edits):
     study = sort_study(study_files([image, *objects], folder), Limits())
     entries = sorted((copies[0] for copies in study.objects), key=lambda entry: entry.file.name)
     tracings = Tracings(entries, Edits(**edits), Limits())
-    found = [tracings.outcome(entry, [image.SOPInstanceUID]) for entry in entries[1:]]
+    scan = ScanReading(
+        lesions=(), scan_areas=(Box(0, 0, 637, 479),), frame=0, provenance=Provenance(model="")
+    )
+    analysed = {image.SOPInstanceUID: entries[0].outcome("analysed", scan=scan)}
+    found = [tracings.outcome(entry, analysed) for entry in entries[1:]]
     fates = [o and (o.reason.code if o.reason else o.status) for o in found]
     return tracings.on(entries[0].header), fates
 

@@ -11,14 +11,16 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset
 
 from senometry.results import Box, Outline
-from senonode.errors import LimitError, UnreadableError
-from senonode.imaging.attributes import integer, items, numbers, term, text, words
+from senonode.errors import LimitError
+from senonode.imaging.attributes import integer, items, numbers, term, text, value, words
 from senonode.imaging.frames import read_frames
 from senonode.imaging.header import Header
+from senonode.imaging.reasons import OutlineError
 from senonode.options import Limits
 
 MOST_OUTLINES = 64
@@ -47,10 +49,6 @@ _SOFTWARE = re.compile(
 _NOT_A_LESION = re.compile(
     r"(normal |reference )?(breast|fat|skin|muscle|gland|nipple|rib|background)( tissue)?"
 )
-
-
-class OutlineError(UnreadableError):
-    """A reader's outline or region cannot lie on its image."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +132,12 @@ def check_boxes(boxes: Sequence[Box], image: Header) -> None:
         checked(corners, image)
 
 
+def lies_in(outline: Outline, areas: Sequence[Box]) -> bool:
+    """Whether an outline's middle is in one of ``areas``."""
+    x, y = (np.min(outline, axis=0) + np.max(outline, axis=0)) / 2
+    return any(0 <= x - box.left < box.width and 0 <= y - box.top < box.height for box in areas)
+
+
 def overlap(a: Outline, b: Outline) -> bool:
     """Whether two outlines are of one lesion: the middle of one lies within the other."""
     first, second = np.array(a, np.float32), np.array(b, np.float32)
@@ -169,8 +173,8 @@ def _by_position(root: Dataset, position: Sequence[float]) -> Dataset | None:
     """The content item that a by-reference relationship points at."""
     item = root
     for number in position[1:]:
-        children = list(items(item, "ContentSequence"))
-        if not 1 <= number <= len(children):
+        children = value(item, "ContentSequence")
+        if not isinstance(children, pydicom.Sequence) or not 1 <= number <= len(children):
             return None
         item = children[int(number) - 1]
     return item if position else None

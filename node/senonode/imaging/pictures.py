@@ -1,6 +1,7 @@
 """An eligible object's pixels, in the form that the models take."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -46,7 +47,8 @@ def sonograms(header: Header, frames: Sequence[NDArray[np.uint8]]) -> list[Sonog
     return [Sonogram(pixels=to_grey(f), spacing_mm=spacing_mm, regions=regions) for f in frames]
 
 
-def preview(grey: NDArray[np.uint8]) -> Preview:
+def preview(grey: NDArray[Any]) -> Preview:
+    """Of a displayed grey frame."""
     scale = PREVIEW_PIXELS / max(grey.shape)
     if scale >= 1:
         return Preview(grey)

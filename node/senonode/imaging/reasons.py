@@ -60,6 +60,10 @@ ALARMS = {
 _MESSAGES = SKIPS | FAILURES | ALARMS
 
 
+class OutlineError(UnreadableError):
+    """A reader's outline or region cannot lie on its image."""
+
+
 def reason(code: str, message: str = "") -> Reason:
     """The reason of that code, with its usual message unless a more exact one is given."""
     usual = _MESSAGES[code]
@@ -67,4 +71,5 @@ def reason(code: str, message: str = "") -> Reason:
 
 
 def reason_for(error: UnreadableError) -> Reason:
-    return reason("over-limit" if isinstance(error, LimitError) else "unreadable", str(error))
+    codes: dict[type, str] = {LimitError: "over-limit", OutlineError: "bad-outline"}
+    return reason(codes.get(type(error), "unreadable"), str(error))

@@ -1,7 +1,7 @@
 """Which of the readers' outlines hold for each image of a study."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 from senometry.results import Outline
 from senonode.assessment import Edits, ImageOutcome, Reason
@@ -9,10 +9,12 @@ from senonode.errors import UnreadableError
 from senonode.imaging import outlines
 from senonode.imaging.eligibility import Eligible
 from senonode.imaging.header import Header
-from senonode.imaging.outlines import Mark, OutlineError
+from senonode.imaging.outlines import Mark
 from senonode.imaging.reasons import reason, reason_for
 from senonode.imaging.sorting import Entry
 from senonode.options import Limits
+
+OFF_THE_SCAN = "An outline lies outside the scan."
 
 
 class Tracings:
@@ -22,8 +24,8 @@ class Tracings:
 
     def __init__(self, entries: Sequence[Entry], edits: Edits, limits: Limits) -> None:
         self._edits = edits
-        self._standing: dict[str, list[Mark]] = defaultdict(list)
-        self._applied_to: dict[Entry, set[str]] = {}
+        self._by_image: dict[str, list[Mark]] = defaultdict(list)
+        self._by_source: dict[Entry, list[Mark]] = defaultdict(list)
         self._skipped: dict[Entry, Reason] = {}
         self._failed: dict[Entry, Reason] = {}
         eligible = [(e, e.verdict.topic) for e in entries if isinstance(e.verdict, Eligible)]
@@ -33,22 +35,19 @@ class Tracings:
             if topic == "lesion"
         }
         sources = [entry for entry, topic in eligible if topic is None and not entry.file.fault]
-        for entry in sorted(sources, key=lambda e: outlines.made_at(e.header))[::-1]:
-            if not images:
-                break
+        sources.sort(key=lambda entry: outlines.made_at(entry.header))
+        for entry in reversed(sources) if images else ():
             if outlines.made_by_software(entry.header):
                 self._skipped[entry] = reason("machine-marks")
                 continue
             try:
                 self._add(entry, outlines.read_marks(entry.header, images, limits))
-            except OutlineError as error:
-                self._failed[entry] = reason("bad-outline", str(error))
             except UnreadableError as error:
                 self._failed[entry] = reason_for(error)
 
     def _add(self, entry: Entry, marks: Sequence[Mark]) -> None:
         for mark in marks:
-            standing = self._standing[mark.image_uid]
+            standing = self._by_image[mark.image_uid]
             replaced = mark.image_uid in self._edits.outlines or any(
                 later.frame_number == mark.frame_number
                 and outlines.overlap(later.outline, mark.outline)
@@ -56,8 +55,8 @@ class Tracings:
             )
             if not replaced and len(standing) < outlines.MOST_OUTLINES:
                 standing.append(mark)
-                self._applied_to.setdefault(entry, set()).add(mark.image_uid)
-        if marks and entry not in self._applied_to:
+                self._by_source[entry].append(mark)
+        if marks and entry not in self._by_source:
             self._skipped[entry] = reason("outline-superseded")
 
     def on(self, image: Header) -> dict[int, list[Outline]]:
@@ -68,16 +67,21 @@ class Tracings:
             outlines.check_frame([number], image)
             return {number - 1: [outlines.checked(o, image) for o in self._edits.outlines[uid]]}
         by_frame = defaultdict(list)
-        for mark in self._standing.get(uid, ()):
+        for mark in self._by_image.get(uid, ()):
             by_frame[mark.frame_number - 1].append(mark.outline)
         return by_frame
 
-    def outcome(self, entry: Entry, analysed: Collection[str]) -> ImageOutcome | None:
-        """What became of an object that held outlines, given the images that were analysed."""
+    def outcome(self, entry: Entry, images: Mapping[str, ImageOutcome]) -> ImageOutcome | None:
+        """What became of an object that held outlines, given what became of each image."""
         if entry in self._failed:
             return entry.outcome("failed", self._failed[entry])
         if entry in self._skipped:
             return entry.outcome("skipped", self._skipped[entry])
-        if self._applied_to.get(entry, set()).intersection(analysed):
+        applied = [
+            outlines.lies_in(mark.outline, scan.scan_areas)
+            for mark in self._by_source.get(entry, ())
+            if (scan := images[mark.image_uid].scan)
+        ]
+        if any(applied):
             return entry.outcome("used")
-        return None
+        return entry.outcome("failed", reason("bad-outline", OFF_THE_SCAN)) if applied else None

@@ -9,7 +9,7 @@ from pydicom import Dataset, uid
 from senometry.results import Box
 from senonode.assessment import Reason
 from senonode.imaging.anatomy import body_part
-from senonode.imaging.attributes import integer, items, number, numbers, term, text, texts, words
+from senonode.imaging.attributes import integer, items, number, term, text, texts, words
 from senonode.imaging.header import Header
 from senonode.imaging.reasons import reason
 
@@ -97,7 +97,7 @@ def panes(header: Header) -> list[Pane]:
         kind = integer(region, "RegionSpatialFormat"), integer(region, "RegionDataType")
         left = max(integer(region, "RegionLocationMinX0"), 0)
         top = max(integer(region, "RegionLocationMinY0"), 0)
-        right, bottom = _far_corner(region)
+        right, bottom = (integer(region, f"RegionLocationMax{axis}1") for axis in "XY")
         width = min(right + 1, header.columns) - left
         height = min(bottom + 1, header.rows) - top
         if kind != (_2D, _TISSUE) or min(width, height) < 16:
@@ -113,8 +113,6 @@ def panes(header: Header) -> list[Pane]:
 
 def spacing_mm(header: Header) -> tuple[float, float] | None:
     """The distance between rows, then columns, if one scale holds for all the tissue shown."""
-    if not any(items(header.dataset, "SequenceOfUltrasoundRegions")):
-        return _plausible(numbers(header.dataset, "PixelSpacing"))
     scales = [pane.spacing_mm for pane in panes(header)]
     first = next(iter(scales), None)
     if first and all(s and math.dist(s, first) < 0.01 * first[0] for s in scales):
@@ -122,21 +120,12 @@ def spacing_mm(header: Header) -> tuple[float, float] | None:
     return None
 
 
-def _far_corner(region: Dataset) -> tuple[int, int]:
-    return integer(region, "RegionLocationMaxX1"), integer(region, "RegionLocationMaxY1")
-
-
 def _region_spacing_mm(region: Dataset) -> tuple[float, float] | None:
     if any(integer(region, f"PhysicalUnits{axis}Direction") != _CENTIMETRES for axis in "XY"):
         return None
-    return _plausible([abs(number(region, f"PhysicalDelta{axis}") or 0) * 10 for axis in "YX"])
-
-
-def _plausible(spacing: list[float]) -> tuple[float, float] | None:
+    down, across = (abs(number(region, f"PhysicalDelta{axis}") or 0) * 10 for axis in "YX")
     low, high = _PLAUSIBLE_SPACING_MM
-    if len(spacing) == 2 and all(low <= part < high for part in spacing):
-        return spacing[0], spacing[1]
-    return None
+    return (down, across) if low <= down < high and low <= across < high else None
 
 
 def _may_be_linear(header: Header) -> bool:
