@@ -1,0 +1,97 @@
+"""The read-only JSON API, and the page that describes it."""
+
+from datetime import datetime
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, Field
+
+from senonode.assessment import Assessment, Review, Topic
+from senonode.console.access import Node, audit
+from senonode.console.pages import render
+from senonode.export import Record, records
+from senonode.records import accounts
+from senonode.records.selection import Selection
+from senonode.records.tables import Result, Study
+
+DESCRIPTION = "Read-only access to a node's studies and results. Every call is audited."
+
+router = APIRouter(
+    prefix="/api/v1", responses={401: {"description": "The token is missing, wrong or expired."}}
+)
+reference = APIRouter()
+
+_bearer = HTTPBearer(auto_error=False, description="A token from `senonode token add NAME`.")
+
+
+def _caller(
+    node: Node, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> str:
+    name = accounts.token_name(node.database, given.credentials) if given else None
+    if name is None:
+        raise HTTPException(401, "Give a valid token.", {"WWW-Authenticate": "Bearer"})
+    return f"token:{name}"
+
+
+Caller = Annotated[str, Depends(_caller)]
+
+
+class PageRequest(Selection):
+    after: int = Field(0, ge=0, lt=2**31, description="The previous page's next_after.")
+    limit: int = Field(100, ge=1, le=1000, description="The most studies on a page, up to 1000.")
+
+
+class Page(BaseModel):
+    studies: list[Record]
+    next_after: int | None = Field(description="Null on the last page.")
+
+
+class Revision(BaseModel):
+    """What was said about one topic at one time. A reader's decision is beside the machine's."""
+
+    topic: Topic
+    created_at: datetime
+    assessment: Assessment
+    review: Review | None
+
+
+class Detail(Record):
+    results: list[Revision] = Field(description="Oldest first.")
+
+
+@router.get("/studies", operation_id="listStudies")
+def list_studies(node: Node, caller: Caller, asked: Annotated[PageRequest, Query()]) -> Page:
+    """The records that `senonode export` writes, in the order in which their studies came."""
+    with node.database.read() as session:
+        chosen = (Study.id > asked.after, *asked.conditions(session))
+        found = records(session, *chosen, limit=asked.limit + 1)
+    shown = found[: asked.limit]
+    audit(node, caller, "listed", None, f"{asked.describe()}: {len(shown)} studies")
+    return Page(studies=shown, next_after=shown[-1].study if len(found) > len(shown) else None)
+
+
+@router.get(
+    "/studies/{study_instance_uid:path}",
+    operation_id="getStudy",
+    responses={404: {"description": "There is no such study."}},
+)
+def get_study(node: Node, caller: Caller, study_instance_uid: str) -> Detail:
+    """One study's record, with every revision of its results: probabilities, ROIs and outlines."""
+    with node.database.read() as session:
+        found = records(session, Study.uid == study_instance_uid, limit=1)
+        if not found:
+            raise HTTPException(404, "There is no such study.")
+        results = sa.select(Result).where(Result.study_id == found[0].study).order_by(Result.id)
+        revisions = [
+            Revision.model_validate(result, from_attributes=True)
+            for result in session.scalars(results)
+        ]
+    audit(node, caller, "viewed", found[0].study)
+    return Detail(**dict(found[0]), results=revisions)
+
+
+@reference.get("/reference")
+def reference_page(request: Request) -> Response:
+    return render(request, "reference.html", api=request.app.openapi(), base=request.base_url)

@@ -1,0 +1,125 @@
+"""Puts the console together: its routes, its guards, and what it says when something is wrong."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlencode
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler, request_validation_exception_handler
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from senonode import __version__
+from senonode.console import account, api, quality, review, study, worklist
+from senonode.console.access import NotLoggedInError, check_forgery, logged_in
+from senonode.console.pages import redirect, render
+from senonode.console.previews import Previews
+from senonode.errors import SenonodeError
+from senonode.logs import log_error
+from senonode.pipeline import Pipeline
+
+_LARGEST_BODY = 2**20
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def create_app(pipeline: Pipeline) -> FastAPI:
+    """The console and the API on a node's records."""
+    app = FastAPI(
+        title="senonode",
+        version=__version__,
+        description=api.DESCRIPTION,
+        openapi_url="/api/openapi.json",
+        # FastAPI's own pages load their scripts from the internet.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.pipeline = pipeline
+    app.state.previews = Previews(pipeline)
+    # The guards sit here, so that a new page cannot be left without them.
+    forgery, login = Depends(check_forgery), Depends(logged_in)
+    app.include_router(account.entrance, dependencies=[forgery], include_in_schema=False)
+    routers = [module.router for module in (worklist, study, review, quality, account)]
+    for pages in (*routers, api.reference):
+        app.include_router(pages, dependencies=[login, forgery], include_in_schema=False)
+    app.include_router(api.router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for kind in (HTTPException, RequestValidationError, NotLoggedInError, SenonodeError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_LARGEST_BODY)
+    app.add_middleware(_Protected)
+    return app
+
+
+@dataclass(frozen=True)
+class _Protected:
+    """Adds the headers to every answer, and keeps an error's words out of the page and the log."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        request, begun = Request(scope), False
+        headers = _HEADERS | {
+            "Cache-Control": "no-cache" if scope["path"].startswith("/static/") else "no-store"
+        }
+        if scope["scheme"] == "https":
+            headers["Strict-Transport-Security"] = "max-age=31536000"
+
+        async def protected(message: Message) -> None:
+            nonlocal begun
+            if message["type"] == "http.response.start":
+                begun = True
+                MutableHeaders(scope=message).update(headers)
+            await send(message)
+
+        try:
+            await self.app(scope, receive, protected)
+        except Exception as error:
+            log_error("console.error", error)
+            if begun:
+                # The connection must break, or half a download would pass for the whole.
+                raise
+            problem = _problem(request, 500, "Something went wrong. The node's log has the cause.")
+            await problem(scope, receive, protected)
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    for_program = request.url.path.startswith("/api/")
+    if isinstance(error, NotLoggedInError):
+        if request.method != "GET":
+            return _problem(request, 401, "Your session has ended, and nothing was changed.")
+        place = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return redirect("/login" if place == "/" else f"/login?{urlencode({'next': place})}")
+    if isinstance(error, RequestValidationError):
+        if for_program:
+            return await request_validation_exception_handler(request, error)
+        return _problem(request, 400, "The address or the form is incomplete or wrong.")
+    if isinstance(error, HTTPException):
+        if for_program:
+            return await http_exception_handler(request, error)
+        return _problem(request, error.status_code, error.detail)
+    return _problem(request, 409, str(error))
+
+
+def _problem(request: Request, status: int, message: str) -> Response:
+    wants_json = request.headers.get("accept") == "application/json"
+    if wants_json or request.url.path.startswith("/api/"):
+        return JSONResponse({"detail": message}, status)
+    return render(request, "problem.html", status, message=message, code=status)

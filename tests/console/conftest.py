@@ -1,0 +1,74 @@
+from datetime import date
+from itertools import count
+from unittest.mock import Mock
+
+import pytest
+from fastapi.testclient import TestClient
+
+from senonode.config import Settings
+from senonode.console.app import create_app
+from senonode.pipeline import Pipeline
+from senonode.records import accounts
+from senonode.records.database import Database
+from senonode.records.tables import Study, now
+from senonode.spool import Spool
+from tests.support.console import PASSWORD, Browser
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(data_dir=tmp_path / "data", pacs="PACS@127.0.0.1:1")
+
+
+@pytest.fixture
+def database(settings):
+    with Database.open(settings, create=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def add_study(database):
+    numbers = count(1)
+
+    def add(**values):
+        number = next(numbers)
+        usual = {
+            "uid": f"2.25.1.2.{number}",
+            "patient_id": f"P{number}",
+            "issuer": "",
+            "patient_name": f"PHANTOM^{number}",
+            "accession_number": f"A{number}",
+            "study_date": date(2026, 1, 5),
+            "scanner": "Phantom One",
+            "received_at": now(),
+            "last_received_at": now(),
+            "state": "assessed",
+        }
+        if values.get("category"):
+            usual |= {"density_score": 2.5, "density_model": "m", "density_raw_score": -0.25}
+        with database.write() as session:
+            session.add(study := Study(**usual | values))
+        return study.id
+
+    return add
+
+
+@pytest.fixture
+def app(settings, database, monkeypatch):
+    """The console on real records. These tests analyse nothing, so it has no workers."""
+    # The real cost of a hash is kept in the browser tests.
+    monkeypatch.setattr(accounts, "_hasher", accounts.PasswordHasher(1, 64, 1))
+    accounts.add_user(database, "ann", PASSWORD, "Ann Reader")
+    return create_app(Pipeline(settings, database, Spool.open(settings), None, Mock()))
+
+
+@pytest.fixture
+def stranger(app):
+    return Browser(TestClient(app, follow_redirects=False))
+
+
+@pytest.fixture
+def reader(app):
+    browser = Browser(TestClient(app, follow_redirects=False))
+    assert browser.log_in("ann").status_code == 303
+    return browser
