@@ -107,6 +107,10 @@ def test_a_readers_outline_is_assessed_where_the_network_sees_nothing(model):
     assert len(model.read(phantom(None), [BOX]).lesions) == 1
 
 
+def test_a_reader_can_withdraw_every_outline(model):
+    assert model.read(phantom(), []).lesions == ()
+
+
 @pytest.mark.parametrize(
     ("outline", "cause"),
     [

@@ -71,11 +71,11 @@ class LesionModel:
         """Assess one frame.
 
         A reader's ``outlines`` (polygons, or boolean masks of the image's size) replace the
-        automatic ones. Raises ``UnusableImageError`` if the frame is not linear-array B-mode, or
-        if an outline is empty or off the scan.
+        automatic ones, even with an empty list. Raises ``UnusableImageError`` if the frame is not
+        linear-array B-mode, or if an outline is empty or off the scan.
         """
         scans = [Scan.cut(image, area) for area in find_scan_areas(image)]
-        if outlines is not None and len(outlines):
+        if outlines is not None:
             lesions = self._read_drawn(image, scans, reader_polygons(outlines, image.pixels.shape))
         else:
             lesions = [

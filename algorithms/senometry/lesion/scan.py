@@ -40,7 +40,7 @@ class Scan:
 
     @property
     def _scale(self) -> Floats:
-        return np.array(self.area[2:], float) / self.pixels.shape[::-1]
+        return np.array(np.divide(self.area[2:], self.pixels.shape[::-1]), float)
 
 
 def _working_size(area: Window, spacing_mm: tuple[float, float] | None) -> tuple[int, int]:

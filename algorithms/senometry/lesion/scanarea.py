@@ -15,6 +15,7 @@ SMALLEST_SCAN = 64
 """In pixels each way."""
 _SEARCH_SIDE = 320
 _MOST_PANES = 4
+_LIGHTEST_BACKDROP = 56
 
 
 def find_scan_areas(image: Sonogram) -> list[Window]:
@@ -74,7 +75,9 @@ def _panes(pixels: Pixels) -> list[Window]:
         found = _extent(field, smooth).scaled(small.shape, pixels.shape)
         for pane in _split(found, pixels):
             if min(pane[2:]) < SMALLEST_SCAN:
-                raise UnusableImageError(f"the scan is smaller than {SMALLEST_SCAN} pixels")
+                raise UnusableImageError(
+                    f"the image is blank, or its scan is under {SMALLEST_SCAN} pixels across"
+                )
             check_echoes(pixels[pane.slices])
             panes.append(pane)
     return panes
@@ -85,7 +88,11 @@ def _echoes(small: Pixels, smooth: Pixels) -> Pixels:
     textured = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, square) > 0
     # Anything drawn has patches of exactly one grey; speckle has them only where it saturates.
     drawn = (cv2.morphologyEx(small, cv2.MORPH_GRADIENT, square) == 0) & (small < 250)
-    lit = smooth > int(np.percentile(smooth, 0.5)) + 2
+    backdrop = small[drawn & (small < _LIGHTEST_BACKDROP)]
+    framed = len(backdrop) > 0.1 * small.size
+    black = int(np.bincount(backdrop).argmax() if framed else np.percentile(smooth, 0.5))
+    # Lossy compression ripples the backdrop around whatever is drawn on it.
+    lit = (smooth > black + 2) | (smooth < black - 8)
     echoes = cv2.medianBlur((textured & lit & ~drawn).view(np.uint8), 5)
     return cast(Pixels, cv2.morphologyEx(echoes, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)))
 

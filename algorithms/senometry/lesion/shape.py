@@ -88,7 +88,8 @@ def chain_features(chain: NDArray[np.int_]) -> ChainFeatures:
 
 def depressions(polygon: Floats) -> Floats:
     """The depth of each bay under the convex hull, deepest first, in equal-area radii."""
-    corners = np.sort(cv2.convexHull(polygon.astype(np.float32), returnPoints=False).ravel())
+    hull = cv2.convexHull(polygon.astype(np.float32), returnPoints=False)
+    corners = np.sort(hull.ravel()).astype(int)
     points = np.roll(polygon, -corners[0], axis=0) @ (1, 1j)
     corners -= corners[0]
     bay = np.searchsorted(corners, np.arange(len(points)), side="right") - 1

@@ -118,7 +118,9 @@ def another_scanner(view: Scene, rng: Generator) -> Scene:
     pose[0] = pose[0] * stretch + (0, 0, SIDE / 2 * (1 - stretch))
     if rng.random() < 0.5:
         pose[0] = (0, 0, SIDE - 1) - pose[0]
-    posed = [resize(layer, SIDE, SIDE) for layer in (view.pixels, view.mask * np.uint8(255))]
+    posed: list[np.ndarray] = [
+        resize(layer, SIDE, SIDE) for layer in (view.pixels, view.mask * np.uint8(255))
+    ]
     if rng.random() < 0.7:
         posed = [
             cv2.warpAffine(
@@ -155,7 +157,7 @@ def _echoes(grey: np.ndarray, rng: Generator) -> np.ndarray:
     if rng.random() < 0.4:  # A narrower dynamic range turns faint echoes black.
         floor = np.percentile(grey[::4, ::4], rng.uniform(0, 14))
         grey = (grey - floor) / max(1 - floor, 0.1)
-    return np.clip(grey * np.exp(rng.normal(0, 0.18)), 0, 1)
+    return np.asarray(np.clip(grey * np.exp(rng.normal(0, 0.18)), 0, 1))
 
 
 def _free_columns(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
