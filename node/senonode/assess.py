@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from senonode.assessment import Assessment, Edits, Subject
 from senonode.imaging import patients
+from senonode.imaging.attributes import without_damage
 from senonode.imaging.examiner import Examiner
 from senonode.imaging.models import density_model, lesion_model
 from senonode.imaging.reasons import reason
@@ -66,7 +67,9 @@ def assess(
     )
     return Assessed(
         assessment,
-        headers={f.uid: f.entry.header.dataset for f in findings if f.stands_for_instance},
+        headers={
+            f.uid: without_damage(f.entry.header.dataset) for f in findings if f.outcome.topic
+        },
         previews={f.uid: f.preview for f in findings if f.preview},
     )
 

@@ -40,7 +40,7 @@ class Preview:
 
 @dataclass(frozen=True)
 class Assessed:
-    """An assessment, with what reports need of its images, by SOP Instance UID."""
+    """An assessment, with what reports need of the images on a topic, by SOP Instance UID."""
 
     assessment: Assessment
     headers: Mapping[str, Dataset]

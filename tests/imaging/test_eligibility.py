@@ -111,12 +111,15 @@ SCAN = Eligible("lesion", "L")
 BREASTS = """US BREAST LEFT|Breast/Axilla|US_BREAST_BILAT|BreastGen|Mammasonographie|Sono Mamma bds.
 |Brustultraschall|Échographie mammaire|ECHO SEINS|Ecografía mamaria|ECO MAMAS|Ecografia mammella dx
 |Ultrassonografia das mamas|Echo borst|Ultraljud bröst|USG piersi|Meme USG|УЗИ молочных желез
-|Υπερηχογράφημα μαστών|乳腺超声|乳房超音波|유방 초음파|Mammary gland"""
+|Υπερηχογράφημα μαστών|乳腺超声|乳房超音波|유방 초음파|Mammary gland
+|Breast cancer screening US|US breast, known breast cancer
+|体检中心 乳腺|อัลตราซาวด์เต้านม|سونار الثدي"""
 OTHERS = """Internal mammary artery|Mammary artery mapping|LIMA graft|Arteria mammaria interna
 |Artère mammaire|Echocardiogram, breast cancer|TTE pre breast chemo|LVEF on Herceptin, breast ca
 |Carotid duplex|Seno carotideo|Senos paranasales|Thyroid|US breast and thyroid|Sono Mamma + Abdomen
 |Brustkorb|Herzecho|US axilla|心脏超声|Эхокардиография"""
-UNCLEAR = "Ultrasound|Small parts|Gamma|Chest|Echo|Breastbone|Einstein protocol|Memento"
+UNCLEAR = """Ultrasound|Small parts|Gamma|Chest|Echo|Breastbone|Einstein protocol|Memento
+|Echo for breast cancer|Echo bei Mamma-Ca|Bilan cancer du sein"""
 
 
 def listed(descriptions):

@@ -23,7 +23,7 @@ _BREAST = _pattern(
     sutk(?:a|ow) prsu prsou prsnik\w* emlo dojk[aei] meme payudara sani(?:lor)? μαστ(?:ου|ων|οσ)""",
     r"""breast(?!\s?bone) mamma(?:sono|ultra|echo|us\b|diagn) mamm?o(?:gra|sono|\b) senolog
     brust(?:ultra|sono|drus) borstecho (?:молочн|грудн)\w*\sжелез молочн\w*\sзалоз
-    乳腺 乳房 유방 ثدي เต้านม""",
+    乳腺 乳房 유방 ثدي เตานม""",
 )
 _OTHER_ORGAN = _pattern(
     r"""heart herz hart coeur cuore corazon coracao serca tte tee ett eto lvef dse card tavi
@@ -36,8 +36,14 @@ _OTHER_ORGAN = _pattern(
     abdom addom pelvi obstet pregnan gyna?ec transvag endovag prostat scrot testic musculosk
     brust(?:korb|wand|bein) borstkas internal\smammary mamm?a(?:ria|ire)\sintern
     сердц карди эхокг щитовид сонн артери брюшн
-    心 頸 頚 颈 甲状腺 甲狀腺 動脈 动脉 腹 심장 동맥 갑상 복부""",
+    心[脏臓臟动動超エ] 頸 頚 颈 甲状腺 甲狀腺 動脈 动脉 腹 심장 동맥 갑상 복부""",
 )
+_DIAGNOSIS = re.compile(
+    r"\b(?:(?:breast|mamma) (?:ca|cancer|[ck]ar[cz]inom\w*)(?! screening)"
+    r"|(?:ca|cancer|cancro|carcinom\w*) (?:of the |of |du |de |da |della |al )?"
+    r"(?:breast|sein|seno|mamm?a\w*))\b|乳腺癌|유방암"
+)
+"""A patient's disease, which says nothing of what was scanned."""
 _AXILLA = _pattern("axil+a[es]? axil+a(?:ry?|ire) aisselles? ascell[ae] oksels?", "lymph 腋")
 _NEUTRAL_BODY_PARTS = _pattern(
     r"chest thorax small\s?parts? superficial soft\s?tissue unknown unspecified other none", "^$"
@@ -87,7 +93,9 @@ def body_part(dataset: Dataset) -> Literal["breast", "other"] | None:
         return "other"
 
     study = words(*_study_descriptions(dataset))
-    image_is_breast, study_is_breast = _BREAST.search(image), _BREAST.search(study)
+    image_is_breast, study_is_breast = (
+        _BREAST.search(_DIAGNOSIS.sub("", t)) for t in (image, study)
+    )
     if _OTHER_ORGAN.search(study):
         return "breast" if image_is_breast and study_is_breast else "other"
     # A breast examination takes in the axilla, but a lymph node is not what the model knows.

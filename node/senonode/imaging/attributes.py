@@ -4,11 +4,14 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 from pydicom import Dataset, Sequence
+from pydicom.datadict import dictionary_VR
 from pydicom.multival import MultiValue
+from pydicom.valuerep import STR_VR
 
 
 def value(dataset: Dataset, keyword: str) -> Any:
@@ -71,6 +74,17 @@ def items(dataset: Dataset, *path: str) -> Iterator[Dataset]:
     found = value(dataset, path[0])
     for item in found if isinstance(found, Sequence) else ():
         yield from items(item, *path[1:]) if path[1:] else (item,)
+
+
+def without_damage(dataset: Dataset) -> Dataset:
+    """The attributes that decode as the kind of value they should hold, for reports to copy."""
+    sound = Dataset()
+    for tag in sorted(dataset.keys()):
+        with suppress(Exception):
+            element, due = dataset[tag], dictionary_VR(tag)
+            if element.VR in due or {element.VR, due} <= STR_VR:
+                sound[tag] = element
+    return sound
 
 
 def words(*phrases: str) -> str:

@@ -10,6 +10,7 @@ from senonode.imaging import mammography, ultrasound
 from senonode.imaging.anatomy import stated_sides
 from senonode.imaging.header import Header
 from senonode.imaging.reasons import reason
+from senonode.imaging.testobjects import is_quality_control
 
 OUTLINE_CLASSES = (
     uid.EnhancedSRStorage,
@@ -51,7 +52,7 @@ def screen(header: Header, *, breast_declared: bool) -> Eligible | Reason:
     )
     if not is_mammogram and not is_ultrasound:
         return reason("other-object")
-    if mammography.is_quality_control(header.dataset):
+    if is_quality_control(header.dataset):
         return reason("quality-control")
     if is_mammogram:
         found = mammography.screen_mammogram(header)

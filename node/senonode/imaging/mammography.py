@@ -12,9 +12,6 @@ from senonode.imaging.codes import concept
 from senonode.imaging.header import Header
 from senonode.imaging.reasons import reason
 
-PHANTOM_GENERATOR = "Phantom generator"
-"""The model name on senonode's own demonstration images, which stand in for patients."""
-
 _TOMOSYNTHESIS = (
     uid.BreastTomosynthesisImageStorage,
     uid.BreastProjectionXRayImageStorageForPresentation,
@@ -51,8 +48,6 @@ _SERIES_WORDS = {
     "spot-compression": re.compile(r"\bspot\b"),
     "magnification": re.compile(r"\b(mag|magnification|magnified)\b"),
 }
-_QUALITY_CONTROL = re.compile(r"\b(qc|qap|cdmam|pmma|flat ?field|acr phantom|phantom acr)\b")
-_PHANTOM = re.compile(r"\b(ph|f)anto+me?\b")
 _LABEL = re.compile(r"(?:(l|r)(?:eft|ight)? ?)?(cc|mlo) ?(id)?(?: (l|r)(?:eft|ight)?)?")
 """A view as a radiographer writes it: ``CC``, ``RMLO``, ``L CC ID``."""
 
@@ -112,18 +107,6 @@ def spacing_mm(dataset: Dataset) -> tuple[float, float] | None:
         if len(found) in (1, 2) and all(low <= part <= high for part in found):
             return found[0], found[-1]
     return None
-
-
-def is_quality_control(dataset: Dataset) -> bool:
-    """Whether the header marks a test object, by its flag or as physicists name their studies."""
-    if "YES" in (term(dataset, "QualityControlImage"), term(dataset, "QualityControlSubject")):
-        return True
-    if text(dataset, "ManufacturerModelName") == PHANTOM_GENERATOR:
-        return False
-    keywords = ("StudyDescription", "SeriesDescription", "ProtocolName", "BodyPartExamined")
-    described = words(*(text(dataset, keyword) for keyword in keywords))
-    named = words(text(dataset, "PatientName"))
-    return bool(_PHANTOM.search(described) or _QUALITY_CONTROL.search(f"{described} | {named}"))
 
 
 def _other_kind(header: Header) -> str | None:
