@@ -15,6 +15,7 @@ from senonode.records.tables import AuditEvent, Table
 from tests.support.postgres import postgresql
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 @pytest.mark.parametrize("server", [nullcontext, postgresql], ids=["sqlite", "postgresql"])
 def test_the_migrations_give_the_declared_tables(tmp_path, server):
     with server() as url:

@@ -1,0 +1,1 @@
+"""senonode and its peers, side by side on this machine."""

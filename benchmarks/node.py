@@ -1,0 +1,103 @@
+"""The node through C-STORE."""
+
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+
+from pydicom import Dataset, dcmread, uid
+from pydicom.pixels import apply_modality_lut, apply_voi_lut
+
+from benchmarks.rig import Rig, copies, full_size, rig, send
+from benchmarks.timing import RUNS, compare, repeated, seconds, show
+from senonode import phantoms
+from tests.support.dicom import encoded, real_lesion_image, real_mammography_study
+from tests.support.needs import DATA
+from tests.support.orthanc import orthanc, server
+
+BATCH = 16
+
+
+def whole_job(folder: Path) -> None:
+    study, ours, theirs = full_size(), [], []
+    storescp = [sys.executable, "-m", "pynetdicom", "storescp", "-od", folder / "stored", 4400]
+    with rig(folder) as node, server(storescp, 4400):
+        for _ in range(RUNS + 1):
+            paths = copies(study, BATCH, folder / "in")
+            ours.append(node.job(paths, 3 * BATCH) / BATCH)
+            theirs.append(seconds(lambda paths=paths: send("ANY", 4400, paths)) / BATCH)
+    compare("a study", ours[1:], "pynetdicom storescp", theirs[1:], "2.5 times as long")
+
+
+def intake(folder: Path) -> None:
+    """Three views a study, so that the node only stores, as Orthanc does."""
+    study = full_size()[:3]
+    with (
+        rig(folder) as node,
+        orthanc(folder / "orthanc", MaximumPduLength=131072, DicomThreadsCount=8),
+    ):
+        for senders in (1, 8):
+            ours, theirs = [], []
+            for _ in range(RUNS):
+                paths = copies(study, 8, folder / "in")
+                size = len(paths) // senders
+                batches = [paths[at : at + size] for at in range(0, len(paths), size)]
+                ours.append(seconds(lambda b=batches: node.send(*b)) / len(paths))
+                theirs.append(seconds(lambda b=batches: send("ORTHANC", 4242, *b)) / len(paths))
+            compare(f"an image, {senders} sending", ours, "Orthanc", theirs, "2 times as fast")
+
+
+def latency(folder: Path) -> None:
+    study = full_size()
+    with rig(folder / "a") as node:
+        mammograms = _after_last_image(node, study, 3)
+    with rig(folder / "b", quiet_seconds=0) as node:
+        ultrasound = _after_last_image(node, [phantoms.ultrasound_image()], 2)
+    paths = copies(study, 1, folder / "in")
+
+    def read_and_window() -> None:
+        for dataset in map(dcmread, paths):
+            apply_voi_lut(apply_modality_lut(dataset.pixel_array, dataset), dataset)
+
+    peer = repeated(read_and_window)
+    compare("four views", mammograms, "pydicom reads and windows", peer, "4 times as long")
+    compare("an ultrasound image", ultrasound, "four views", mammograms, "3 times as fast")
+
+
+def inputs(folder: Path) -> None:
+    """First byte sent to last report stored, for one study on an idle node."""
+    study = full_size()
+    cases = {
+        "four views, 1914 x 2294": (study, []),
+        "four views, 3328 x 4096": (full_size(4096, 3328), []),
+        "four views, JPEG lossless": ([encoded(i, uid.JPEGLosslessSV1) for i in study], ["-xs"]),
+        "four views, JPEG 2000": ([encoded(i, uid.JPEG2000Lossless) for i in study], ["-xv"]),
+        "40 ultrasound images": ([phantoms.ultrasound_image(index=n) for n in range(40)], []),
+        "a loop of 300 frames": ([phantoms.ultrasound_image(frames=300)], []),
+    }
+    if DATA.exists():
+        cases["four real views"] = (real_mammography_study(), [])
+        cases["a real ultrasound image"] = ([real_lesion_image()], [])
+    quiet = 0.25
+    with rig(folder, quiet_seconds=quiet) as node:
+        for name, (images, options) in cases.items():
+            reports, waited = (2, quiet) if images[0].Modality == "US" else (3, 0)
+            times = [
+                node.job(copies(images, 1, folder / "in"), reports, options) - waited
+                for _ in range(RUNS + 1)
+            ]
+            show(name, times[1:])
+
+
+def _after_last_image(node: Rig, study: list[Dataset], reports: int) -> list[float]:
+    times = []
+    for _ in range(3 * RUNS + 1):
+        paths = copies(study, 1, node.node.folder / "in")
+        time.sleep(0.5)
+        node.send(paths)
+        node.wait(reports)
+        stored = time.time()
+        # The log line is written just before the acknowledgement.
+        last = node.node.events("image.received")[-1]["time"]
+        times.append(stored - datetime.fromisoformat(last).timestamp())
+    return times[1:]
