@@ -16,7 +16,7 @@ from typing import Any, Self, TypeVar
 from senometry.errors import SenometryError
 from senonode import jobs
 from senonode.assessment import Edits, Reason
-from senonode.errors import SenonodeError
+from senonode.errors import SenonodeError, UnreadableError
 from senonode.logs import configure_logging, describe
 from senonode.options import AnalysisOptions
 from senonode.studyfiles import StudyFile
@@ -66,15 +66,30 @@ class WorkerPool:
         try:
             return self.run(partial(job, files), seconds * max(1, len(files) / 10))
         except WorkerLostError:
-            tried = [self._try_alone(file) for file in files]
+            # A reader's outline is decoded only beside its image, so it is tried with the rest.
+            outlines = [file for file in files if self._is_outline(file)]
+            tried = [self._try(file) for file in files if file not in outlines]
+            tried += [self._try(file, tried) for file in outlines]
             return self.run(partial(job, tried), seconds * len(files))
 
-    def _try_alone(self, file: StudyFile) -> StudyFile:
-        seconds = self._options.limits.analysis_seconds
+    def _is_outline(self, file: StudyFile) -> bool:
+        from senonode.imaging.eligibility import OUTLINE_CLASSES
+        from senonode.imaging.header import read_header
+
+        try:
+            return (
+                read_header(file.path, self._options.limits).reference.sop_class_uid
+                in OUTLINE_CLASSES
+            )
+        except UnreadableError:
+            return False
+
+    def _try(self, file: StudyFile, beside: Sequence[StudyFile] = ()) -> StudyFile:
+        seconds = self._options.limits.analysis_seconds * (1 + len(beside))
         # A worker may also be killed from outside, so one death does not convict a file.
         for _ in range(3):
             try:
-                self.run(partial(jobs.examine, self._options, Edits(), [file]), seconds)
+                self.run(partial(jobs.examine, self._options, Edits(), [file, *beside]), seconds)
             except WorkerTimeoutError:
                 message = f"Its analysis did not end within {seconds} seconds."
                 return replace(file, fault=Reason(code="timeout", message=message))
