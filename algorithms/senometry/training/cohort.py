@@ -1,8 +1,8 @@
 """Whom a model or calibration was fitted on, so that they never count towards its accuracy.
 
-A patient is recognised by her id or by any one of her images, even resized, re-encoded or under
-another name. The node never reads these records. Ids are stored as salted digests, which someone
-who can guess an id can test, so a site's record should stay at the site.
+A patient is recognised by her id or by any one of her images, even resized, mirrored,
+re-encoded or renamed. The node never reads these records. Ids are stored as salted digests, which
+someone who can guess an id can test, so a site's record should stay at the site.
 
     python -m senometry.training.cohort density|lesion OUT TABLE... [--scanner NAME]...
 
@@ -30,6 +30,9 @@ FILE = "cohort.json"
 
 # Of 256 bits. Copies of the public images differ by 20 or fewer, strangers' images by 46 or more.
 _SAME_IMAGE_BITS = 32
+# Mirroring a picture along an axis changes the signs of that axis's odd frequencies.
+_DOWN, _ACROSS = np.indices((16, 16)).reshape(2, -1) % 2
+_MIRRORINGS = np.packbits([0 * _DOWN, _DOWN, _ACROSS, _DOWN ^ _ACROSS], axis=1).view(np.uint64)
 
 
 def fingerprint(pixels: NDArray[Any]) -> str:
@@ -77,7 +80,7 @@ class Cohort(BaseModel):
         """Those of ``patients`` who took part; ``images`` has a fingerprint for each, or none."""
         digests = set(self.patients)
         found = {patient for patient in set(patients) if self._digest(patient) in digests}
-        known = _bits(self.images)
+        known = (_bits(self.images) ^ _MIRRORINGS[:, None]).reshape(-1, 4)
         for patient, bits in zip(patients, _bits(images), strict=False):
             if (np.bitwise_count(known ^ bits).sum(axis=1) <= _SAME_IMAGE_BITS).any():
                 found.add(patient)

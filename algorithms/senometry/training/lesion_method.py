@@ -29,6 +29,8 @@ Samples = Sequence[Sample[Sonogram]]
 
 LEAST_SENSITIVITY = 0.9
 """A calibration may lower the sensitivity, but not to under this."""
+# How much more specificity than it adds in sensitivity a calibration may give up.
+_WORST_TRADE = 0.1
 _LABELS = ("benign", "malignant", "normal")
 
 
@@ -90,9 +92,12 @@ class LesionMethod(Method):
         )
 
     def objection(self, labels: NDArray[Any], before: Floats, after: Floats) -> str:
-        old, new = _rates(labels, before).sensitivity, _rates(labels, after).sensitivity
-        if new < min(old, LEAST_SENSITIVITY):
-            return f"The probabilities improve, but sensitivity would fall to {new:.2f}."
+        old, new = _rates(labels, before), _rates(labels, after)
+        if new.sensitivity < min(old.sensitivity, LEAST_SENSITIVITY):
+            return f"The probabilities gain, but sensitivity would fall to {new.sensitivity:.2f}."
+        loss = old.specificity + old.sensitivity - new.specificity - new.sensitivity
+        if old.sensitivity >= LEAST_SENSITIVITY and loss > _WORST_TRADE:
+            return f"The probabilities gain, but specificity would fall to {new.specificity:.2f}."
         return ""
 
     def accuracy(self, model: LesionModel, samples: Samples, run: Run) -> Section:
@@ -177,7 +182,7 @@ class LesionMethod(Method):
             "The method of Wan, Liao and Qin is fitted afresh on the readers' outlines, so the "
             f"loaded model plays no part: {len(features[0])} features of {len(samples):,} lesions "
             f"in {len(set(patients)):,} patients, with {len(set(folds))} folds by patient. Lambda "
-            "is in units of its usual value; the paper's range is 2.15 to 2.87. Malignant is "
+            "is in units of its usual value; the paper's is about 2.5. Malignant is "
             "positive, and the SVM weighs both classes equally."
         )
         return [_paper_section(introduction, found, malignant, patients)]
@@ -239,7 +244,7 @@ def _paper_section(
     classical.append(("no reduction", "all", *figures(found.unreduced)))
     headings = ("Lambda", "Rank", "Accuracy", "Sensitivity", "Specificity", "PPV", "NPV", "AUC")
     # Fixed beforehand, so that the figure does not show whichever happened to do best.
-    shown = [each for each in found.comparisons if each.sparsity_factor in (1, 2.5)]
+    shown = [each for each in found.comparisons if each.sparsity_factor in (0.5, 1, 2.5)]
     return Section(
         "The paper's method",
         [introduction],

@@ -17,8 +17,8 @@ from senometry.lesion.rpca import RobustPCA
 from senometry.training.folds import patient_folds, splits
 from senometry.training.samples import Progress, no_progress
 
-SPARSITY_FACTORS = (0.5, 1.0, 1.5, 2.15, 2.5, 2.87)
-"""Lambda, in units of its usual value. The last three are the paper's 0.06, 0.07 and 0.08."""
+SPARSITY_FACTORS = (0.35, 0.5, 0.75, 1.0, 1.5, 2.5)
+"""Lambda, in units of its usual value. The last is the paper's 0.07 on its 1,285 features."""
 
 _COSTS = (0.001, 0.01, 0.1)
 _INNER_FOLDS = 3
@@ -38,6 +38,7 @@ class Comparison:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LesionExperiments:
     comparisons: tuple[Comparison, ...]
+    """Without those at which lambda is too small to leave any low-rank part."""
     unreduced: Floats
     """The same SVM's scores on all the features, which shows what either reduction adds."""
 
@@ -82,5 +83,6 @@ def lesion_experiments(
     comparisons = tuple(
         Comparison(sparsity_factor=factor, ranks=tuple(rank), robust=pair[0], classical=pair[1])
         for factor, rank, pair in zip(factors, ranks, scores, strict=True)
+        if all(rank)
     )
     return LesionExperiments(comparisons=comparisons, unreduced=unreduced)
