@@ -17,6 +17,8 @@ from senometry.arrays import Floats
 Weights = Literal["quadratic", "linear"]
 
 _ROUNDS = 2000
+# Draws from fewer patients vary too little to give an honest interval.
+_FEWEST_PATIENTS = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Estimate:
         if math.isnan(self.value):
             return "undefined"
         spec = spec or ".2f"
+        if math.isnan(self.low):
+            return f"{self.value:{spec}} (too few patients for an interval)"
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
@@ -243,6 +247,7 @@ def _draws(patients: ArrayLike, rounds: int = _ROUNDS, seed: int = 0) -> Iterato
     names, owners = np.unique(np.asarray(patients), return_inverse=True)
     if len(names):
         yield np.ones_like(owners)
+    if len(names) >= _FEWEST_PATIENTS:
         random = np.random.default_rng(seed)
         for _ in range(rounds):
             drawn = random.integers(len(names), size=len(names))
@@ -252,7 +257,7 @@ def _draws(patients: ArrayLike, rounds: int = _ROUNDS, seed: int = 0) -> Iterato
 def _estimate(figures: ArrayLike, level: float = 0.95) -> Estimate:
     """From a figure on the data followed by the same figure on each of ``_draws``."""
     figures = np.asarray(figures, np.float64)
-    if not len(figures) or math.isnan(figures[0]):
-        return Estimate(math.nan, math.nan, math.nan)
+    if len(figures) < 2 or math.isnan(figures[0]):
+        return Estimate(float(figures[0]) if len(figures) else math.nan, math.nan, math.nan)
     low, high = np.nanquantile(figures[1:], [(1 - level) / 2, (1 + level) / 2]).tolist()
     return Estimate(float(figures[0]), low, high)

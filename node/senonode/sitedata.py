@@ -44,6 +44,7 @@ from senonode.options import Limits
 from senonode.studyfiles import StudyFile
 
 _PLAIN = re.compile(r"\.(png|jpe?g|tiff?|bmp|pgm)$", re.IGNORECASE)
+_TOPICS = {"MG": "density", "US": "lesion"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,8 @@ def _study_images(files: Sequence[StudyFile], task: Task, limits: Limits) -> Ite
     tracings = Tracings([copies[0] for copies in objects], Edits(), limits)
     for copies in objects:
         header, verdict = copies[0].header, copies[0].verdict
-        if not header.rows or (isinstance(verdict, Eligible) and verdict.topic != task):
+        topic = verdict.topic if isinstance(verdict, Eligible) else _TOPICS.get(header.modality)
+        if topic != task:
             continue
         drawn = tracings.on(header)
         if mixed:

@@ -92,3 +92,8 @@ def test_the_quick_kappa_interval_is_the_bootstrap_and_near_fleiss():
     slow = agreement.bootstrap(agreement.kappa, truth, called, patients=range(176))
     assert (quick.value, quick.low, quick.high) == pytest.approx((slow.value, slow.low, slow.high))
     assert quick.high - quick.low == pytest.approx(2 * 1.96 * 0.0352, rel=0.1)
+
+
+def test_one_patient_gives_no_interval():
+    mean = agreement.bootstrap(np.mean, [0.2, 0.4], patients=["p", "p"])
+    assert f"{mean}" == "0.30 (too few patients for an interval)"

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -11,8 +12,12 @@ from senometry.training.labels import read_labels
 from senometry.training.lesion_method import LesionMethod
 from senometry.training.survey import Run
 from senonode.assess import load_models
+from senonode.config import Settings
 from senonode.export import Record
 from senonode.options import AnalysisOptions
+from senonode.records.database import Database
+from senonode.records.tables import Study, now
+from tests.support.node import senonode
 
 
 def export(path, rows):
@@ -112,3 +117,30 @@ def test_outdated_reviews_do_not_count_towards_the_fewest_patients(tmp_path):
     rows[0]["review_outdated"] = "true"
     with pytest.raises(TrainingDataError, match=r"at least 30 patients.* there are 29"):
         calibrate(DensityMethod(), rows, tmp_path)
+
+
+def test_the_export_command_feeds_the_calibrate_command(tmp_path):
+    data = tmp_path / "data"
+    with (
+        Database.open(Settings(data_dir=data), create=True) as database,
+        database.write() as session,
+    ):
+        session.add_all(
+            Study(
+                uid=f"1.{number}",
+                patient_id=f"={number}",
+                **dict.fromkeys(("issuer", "patient_name", "accession_number", "scanner"), ""),
+                received_at=now(),
+                last_received_at=now(),
+                state="assessed",
+                category="d",
+                density_model=row["model"],
+                density_raw_score=row["raw_score"],
+                reader_category=row["reader_category"] if number < 100 else None,
+            )
+            for number, row in enumerate(density_rows(0.35))
+        )
+    assert senonode("export", "--data-dir", data, "--out", "all.csv", cwd=tmp_path).returncode == 0
+    done = senonode("calibrate", "density", "all.csv", cwd=tmp_path)
+    assert re.search(r"Patients +100 ", done.stdout), done.stderr
+    assert (tmp_path / "density-calibration.json").exists()

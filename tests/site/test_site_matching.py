@@ -9,6 +9,7 @@ from senonode import phantoms
 from senonode.assess import StudyFile, assess, load_models
 from senonode.options import AnalysisOptions, Limits
 from senonode.sitedata import site_samples
+from tests.imaging.markup import blob, presentation_state
 from tests.support.node import save
 
 SMALL = {"rows": 400, "columns": 334, "views": [("L", "CC"), ("R", "MLO")]}
@@ -100,3 +101,13 @@ def test_a_mask_must_name_one_image_and_fit_it(match, tmp_path):
     samples, run = match(f"file,mask,label\nscans/0.dcm,{tmp_path}/mask.png,benign", "lesion")
     with pytest.raises(TrainingDataError, match=r"Row 2 .* not the size"):
         run.survey(samples)
+
+
+def test_a_readers_outline_in_the_folder_becomes_the_mask(tmp_path):
+    image = phantoms.ultrasound_image()
+    save([image, presentation_state(image, blob(x=320, y=210, radius=60))], tmp_path)
+    (tmp_path / "labels.csv").write_text(f"patient,label\n{image.PatientID},benign")
+    labels = read_labels(tmp_path / "labels.csv", "lesion")
+    (sample,) = site_samples(labels, tmp_path, Limits(), Run())
+    assert np.argwhere(sample.mask()).mean(axis=0) == pytest.approx((210, 320), abs=1)
+    assert sample.mask().sum() == pytest.approx(np.pi * 60**2, rel=0.02)

@@ -17,7 +17,7 @@ from senometry.training.report import Table
 from senometry.training.samples import Score
 
 FEWEST_PATIENTS = 30
-CONFIDENCE = 0.9
+CONFIDENCE = 0.95
 """The share of the bootstrap's draws in which there must be a gain."""
 _FOLDS = 10
 
@@ -76,6 +76,8 @@ def try_calibration(method: Method, model: Any, scores: Sequence[Score]) -> Tria
     if change.high < 0 if measure.lower_is_better else change.low > 0:
         return Trial(calibration, table, method.objection(labels, before, after))
     refusal = f"{name} shows no gain beyond chance, so the model's own calibration should stay."
+    if change.value < 0 if measure.lower_is_better else change.value > 0:
+        refusal += " More studies may show whether the small gain is real."
     return Trial(calibration, table, refusal)
 
 

@@ -97,7 +97,7 @@ class DensityMethod(Method):
             "Dense or not: AUC": bootstrap(agreement.auc, dense, grade, patients=patients),
             "Calibration error": error,
         }
-        caption = f"{len(studies):,} studies of {len(set(patients)):,} patients"
+        caption = f"Studies: {len(studies):,}; patients: {len(set(patients)):,}"
         curves = {
             f"{CATEGORIES[cut - 1]} | {CATEGORIES[cut]}": (truth >= cut, grade) for cut in (1, 2, 3)
         }

@@ -148,7 +148,7 @@ class LesionMethod(Method):
             ],
             [
                 Table(
-                    f"{len(cases):,} cases of {len(set(patients)):,} patients",
+                    f"Cases: {len(cases):,}; patients: {len(set(patients)):,}",
                     (),
                     [(name, f"{figure:.3f}") for name, figure in figures.items()],
                 )

@@ -14,7 +14,7 @@ class Topic(StrEnum):
     lesion = "lesion"
 
 
-Which = Annotated[Topic, typer.Argument(metavar="density|lesion", help="The model.")]
+Which = Annotated[Topic, typer.Argument(help="The model.")]
 LabelsFile = Annotated[
     Path,
     typer.Argument(exists=True, dir_okay=False, help="The labels table: CSV or a workbook."),
