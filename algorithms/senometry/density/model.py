@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from senometry.arrays import Floats
 from senometry.density.averaging import combine
 from senometry.density.ordinal import GRADES, CutPoints, density_of
 from senometry.density.rules import RULES, Rule
 from senometry.density.texture import TextureScale, measure
-from senometry.density.whole import WholeBreastReader
+from senometry.density.whole import NETWORK_FILE, breast_crop, network_input, network_score
 from senometry.errors import ModelError, UnusableImageError
 from senometry.images import Mammogram
-from senometry.modelfiles import ModelFolder, read_calibration
+from senometry.modelfiles import ModelFolder, Network, read_calibration
 from senometry.results import CATEGORIES, Box, DensityResult, Provenance, ViewReading
 
 RULES_FILE = "classifiers.npz"
@@ -28,8 +29,17 @@ def over_categories(rule: Rule, vectors: Floats) -> Floats:
 
 
 def texture_score(rule: Rule, features: Floats) -> float:
-    """The grade from 1 to 4 that a view's ROIs lead one to expect. Unlike votes, it is smooth."""
+    """The grade from 1 to 4 that a view's ROIs lead one to expect, or NaN if it has none."""
+    if not len(features):
+        return np.nan
+    # Probabilities, unlike LDA's votes, change smoothly with the picture.
     return float(over_categories(rule, rule.probabilities(features)) @ GRADES)
+
+
+def fuse(whole: ArrayLike, texture: ArrayLike, texture_weight: float) -> Floats:
+    """The weighted mean of the network's and the texture's scores, or the one that is not NaN."""
+    mean = np.add(np.multiply(whole, 1 - texture_weight), np.multiply(texture, texture_weight))
+    return np.where(np.isnan(mean), np.fmax(whole, texture), mean)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,7 +53,7 @@ class DensityModel:
     """``None`` for one of the paper's classifiers as published."""
     fused: bool = False
     """Whether this is the default model and not one of the paper's classifiers."""
-    network: WholeBreastReader | None = None
+    network: Network | None = None
     texture_weight: float = 1.0
 
     @classmethod
@@ -65,16 +75,16 @@ class DensityModel:
             raise ModelError(f"the density classifier must be one of default, {', '.join(RULES)}")
         files = ModelFolder.open(folder, "density")
         name = files.name if fused else f"{files.name}-{classifier}"
-        rule_name = "lda" if fused else classifier
-        rule = RULES[rule_name].from_arrays(files.arrays(RULES_FILE), f"{rule_name}.")
+        kind = RULES["lda" if fused else classifier]
+        rule = kind.from_arrays(files.arrays(RULES_FILE), f"{classifier}.")
         cut_points = network = calibration_name = None
         texture_weight = 1.0
         try:
             scale = TextureScale(**files.settings["texture"])
             if fused:
                 cut_points = CutPoints.parse(files.settings["cut_points"])
-            if fused and "network" in files.settings:
-                network = WholeBreastReader.load(files)
+            if fused and files.has(NETWORK_FILE):
+                network = files.network(NETWORK_FILE)
                 texture_weight = float(files.settings["texture_weight"])
         except (KeyError, TypeError, ValueError) as error:
             raise ModelError(f"the settings of the model in {files.path} are damaged") from error
@@ -101,10 +111,11 @@ class DensityModel:
         if not measured.rois and self.network is None:
             raise UnusableImageError("the breast has no room for a region of interest")
         if self.fused:
-            scores = [] if self.network is None else [self.network.score(measured.breast)]
-            if measured.rois:
-                scores.append(texture_score(self.rule, measured.features))
-            raw_score = scores[0] + self.texture_weight * (scores[-1] - scores[0])
+            whole = np.nan
+            if self.network is not None:
+                whole = network_score(self.network, network_input(*breast_crop(measured.breast)))
+            texture = texture_score(self.rule, measured.features)
+            raw_score = float(fuse(whole, texture, self.texture_weight))
         else:
             votes = over_categories(self.rule, self.rule.votes(measured.features))
             raw_score = float(votes @ GRADES)

@@ -64,14 +64,22 @@ def measure(
     """
     breast = find_breast(mammogram, scale.spacing_mm)
     check_usable(breast)
-    if rois is None:
-        placed = place_rois(breast, mammogram.view)
-        rois = [breast.frame.source_box(box) for box in placed]
-        squares = [breast.frame.pixels[_slices(box)] for box in placed]
-    else:
+    if rois is not None:
         squares = [_given(mammogram, box, scale.side) for box in rois]
+        return Measured(breast, tuple(rois), _features(squares, scale))
+    placed = place_rois(breast, mammogram.view)
+    rois = tuple(breast.frame.source_box(box) for box in placed)
+    return Measured(breast, rois, features_at(breast.frame.pixels, placed, scale))
+
+
+def features_at(picture: Picture, boxes: Sequence[Box], scale: TextureScale) -> NDArray[np.float64]:
+    """The features of boxes in a picture that is at ``scale`` already; shape ``(boxes, 36)``."""
+    return _features([picture[_slices(box)] for box in boxes], scale)
+
+
+def _features(squares: Sequence[Picture], scale: TextureScale) -> NDArray[np.float64]:
     features = [roi_features(square * _WHITE, scale.block) for square in squares]
-    return Measured(breast, tuple(rois), np.reshape(features, (-1, len(FEATURE_NAMES))))
+    return np.reshape(features, (-1, len(FEATURE_NAMES)))
 
 
 def _given(mammogram: Mammogram, box: Box, side: int) -> Picture:

@@ -1,22 +1,25 @@
 """The whole breast as the network sees it. Training and serving both prepare it here."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
 from senometry.density.breast import Breast
 from senometry.density.frame import Mask, Picture, resize
-from senometry.modelfiles import ModelFolder, Network
+from senometry.errors import UnusableImageError
+from senometry.modelfiles import Network
 
 NETWORK_FILE = "network.onnx"
+INPUT_SHAPE = (224, 144)
+
+# In multiples of the distance of the strangest training picture.
+_MOST_NOVELTY = 2.0
 
 # The skin is a bright line in digital pictures and unseen on film: it tells of the unit alone.
 _SKIN_MM = 3.0
 _KNOTS = np.linspace(0, 1, 33)
 
 
-def breast_crop(breast: Breast, shape: tuple[int, int]) -> tuple[Picture, Mask]:
+def breast_crop(breast: Breast, shape: tuple[int, int] = INPUT_SHAPE) -> tuple[Picture, Mask]:
     """The breast's box stretched to ``shape``, and which of its pixels are tissue."""
     picture = resize(np.ascontiguousarray(breast.frame.pixels), *shape)
     return picture, resize(breast.depth_mm, *shape) > _SKIN_MM
@@ -37,18 +40,12 @@ def network_input(picture: Picture, tissue: Mask) -> NDArray[np.float32]:
     return planes
 
 
-@dataclass(frozen=True)
-class WholeBreastReader:
-    """The network, with the shape of its input in rows and columns."""
+def network_score(network: Network, planes: NDArray[np.float32]) -> float:
+    """The grade, from about 1 (a) to 4 (d), that ``network_input`` leads one to expect.
 
-    network: Network
-    shape: tuple[int, int]
-
-    @classmethod
-    def load(cls, files: ModelFolder) -> "WholeBreastReader":
-        rows, columns = files.settings["network"]["shape"]
-        return cls(files.network(NETWORK_FILE), (rows, columns))
-
-    def score(self, breast: Breast) -> float:
-        """The grade, from about 1 (a) to 4 (d), that the whole breast leads one to expect."""
-        return float(self.network(network_input(*breast_crop(breast, self.shape))[None])[0].item())
+    Raises ``UnusableImageError`` when the network's features lie far from every mammogram's.
+    """
+    score, novelty = network(planes[None])
+    if not novelty.item() <= _MOST_NOVELTY:
+        raise UnusableImageError("the pattern in the picture is unlike breast tissue")
+    return float(score.item())

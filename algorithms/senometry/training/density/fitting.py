@@ -1,18 +1,37 @@
-"""Fit a density model and write its folder."""
+"""Fit a density model and write its folder.
 
+The texture's weight and the cut points are fitted on scores that each patient got from models
+that never saw that patient, since a model is more sure of its own training images than of new ones.
+"""
+
+import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from senometry.density import TextureScale, measure
+from senometry.arrays import Floats
+from senometry.density import CutPoints, TextureScale
 from senometry.density.classifiers import CLASSIFIERS
-from senometry.density.model import RULES_FILE, texture_score
+from senometry.density.frame import Mask, Picture
+from senometry.density.model import RULES_FILE, fuse, texture_score
+from senometry.density.rules import Rule
+from senometry.density.whole import NETWORK_FILE, network_input
+from senometry.errors import TrainingDataError
 from senometry.images import Mammogram
-from senometry.modelfiles import write_manifest
-from senometry.training.density.cutpoints import fit_cut_points, grades_of
+from senometry.modelfiles import Network, write_manifest
+from senometry.results import CATEGORIES
+from senometry.training.density.cutpoints import fit_cut_points
+from senometry.training.density.examples import Example, by_study, prepare, texture_scale
+from senometry.training.folds import Rows, patient_folds, splits
 from senometry.training.samples import Progress, Sample, no_progress
+
+_TEXTURE_WEIGHTS = np.linspace(0, 1, 21)
+_MOST_BALANCING = 3.0
 
 
 def train(
@@ -22,17 +41,153 @@ def train(
     network: bool,
     progress: Progress = no_progress,
 ) -> None:
-    """Fit the paper's classifiers to ``samples`` and write a model to the folder ``out``."""
-    scale = TextureScale.for_spacing(float(np.median([max(s.load().spacing_mm) for s in samples])))
-    views = [(measure(s.load(), scale).features, s.label) for s in samples]
-    views = [view for view in views if len(view[0])]
-    features = np.vstack([rois for rois, _ in views])
-    labels = [label for rois, label in views for _ in rois]
-    rules = {name: kind().fit(features, labels).rule_ for name, kind in CLASSIFIERS.items()}
-    out.mkdir(parents=True, exist_ok=True)
-    arrays = {k: v for name, rule in rules.items() for k, v in rule.to_arrays(f"{name}.").items()}
-    np.savez_compressed(out / RULES_FILE, allow_pickle=False, **arrays)
-    scores = [texture_score(rules["lda"], rois) for rois, _ in views]
-    cut_points = fit_cut_points(scores, grades_of([label for _, label in views]))
-    settings = {"texture": asdict(scale), "cut_points": asdict(cut_points)}
-    write_manifest(out, "density", settings, [RULES_FILE])
+    """Fit a model to ``samples`` and write it to the folder ``out``.
+
+    The paper's three classifiers are always fitted, at the finest scale that the images allow.
+    With ``network``, which needs torch and fetches pretrained weights, the default classifier
+    fuses texture with a whole-breast network; without, it is LDA with fitted cut points.
+
+    Raises ``TrainingDataError`` when too few patients or categories are usable.
+    """
+    scale = texture_scale(samples)
+    examples = prepare(samples, scale, fused=network, progress=progress)
+    with tempfile.TemporaryDirectory() as folder:
+        fitter = Fitter(examples, scale, Path(folder) if network else None, progress)
+        fitter.write(out, fitter.held_out_scores())
+
+
+@dataclass
+class Fitter:
+    """Fits the parts of a model to chosen rows of ``examples``.
+
+    Networks are kept in the folder ``work`` and reused from there; without one, none is trained.
+    """
+
+    examples: Sequence[Example]
+    scale: TextureScale
+    work: Path | None
+    progress: Progress = no_progress
+    folds: NDArray[np.intp] = field(init=False)
+
+    def __post_init__(self) -> None:
+        samples = [example.sample for example in self.examples]
+        patients = [f"{sample.source}/{sample.patient}" for sample in samples]
+        self.folds = patient_folds(patients, self._grades, [sample.fold for sample in samples])
+
+    def held_out_scores(self) -> Floats:
+        """Each example's network and texture score, shape (n, 2), from the other folds' fit."""
+        scores = np.empty((len(self.examples), 2))
+        for fit, test in splits(self.folds):
+            scores[test] = self.scores(fit, test, f"without-fold-{self.folds[test][0]}")
+        return scores
+
+    def scores(self, fit: Rows, test: Rows, name: str) -> Floats:
+        """The two scores of the rows ``test`` from a fit to ``fit``; NaN for a missing one."""
+        rule, network = self.rule(fit), self.network(fit, name)
+        read = Network(network) if network else None
+        return np.array(
+            [
+                (
+                    read(network_input(*e.crop)[None])[0].item() if read and e.crop else np.nan,
+                    texture_score(rule, e.features),
+                )
+                for e in self.chosen(test)
+            ]
+        )
+
+    def fusion(self, scores: Floats, rows: Rows) -> tuple[float, CutPoints]:
+        """The texture's weight, and cut points, that suit the held-out ``scores`` of ``rows``."""
+        examples = self.chosen(rows)
+
+        def fused(weight: float) -> tuple[Floats, NDArray[np.intp]]:
+            return by_study(examples, fuse(scores[rows, 0], scores[rows, 1], weight))
+
+        weight = 1.0
+        if self.work is not None:
+            weight = max(_TEXTURE_WEIGHTS.tolist(), key=lambda w: np.corrcoef(*fused(w))[0, 1])
+        return round(weight, 2), fit_cut_points(*fused(weight))
+
+    def rule(self, rows: Rows, name: str = "default") -> Rule:
+        """One of the paper's classifiers; ``default`` is LDA that also saw reprocessed ROIs."""
+        examples = self.chosen(rows)
+        blocks = [(example.features, example.grade) for example in examples]
+        if name == "default":
+            blocks += [(e.reprocessed, e.grade) for e in examples if e.reprocessed is not None]
+        labels = [CATEGORIES[grade] for features, grade in blocks for _ in features]
+        if len(set(labels)) < 2:
+            raise TrainingDataError(
+                "too few patients: two density categories must remain when any fold is left out"
+            )
+        classifier = CLASSIFIERS["lda" if name == "default" else name]()
+        return classifier.fit(np.vstack([features for features, _ in blocks]), labels).rule_
+
+    def network(self, rows: Rows, name: str) -> bytes | None:
+        """The ONNX network fitted to ``rows``, which ``name`` stands for."""
+        if self.work is None:
+            return None
+        path = self.work / f"{name}.onnx"
+        if not path.exists():
+            from senometry.training.density.network import fit_network
+            from senometry.training.density.teacher import soften
+
+            weights = _balancing_weights(self.chosen(rows))
+            targets = soften(self._embeddings[rows], self._grades[rows] + 1.0, weights)
+            crops = [self._crops[index] for index in np.flatnonzero(rows)]
+            fit_network(crops, targets, weights, path, self.progress)
+        return path.read_bytes()
+
+    def write(self, out: Path, held_out_scores: Floats) -> None:
+        """Fit every part to all the examples and write the model's folder."""
+        everything = np.ones(len(self.examples), bool)
+        arrays: dict[str, Any] = {}
+        for name in ("default", *CLASSIFIERS):
+            arrays |= self.rule(everything, name).to_arrays(f"{name}.")
+        weight, cut_points = self.fusion(held_out_scores, everything)
+        network = self.network(everything, "all")
+
+        out.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(out / RULES_FILE, **arrays)
+        if network:
+            (out / NETWORK_FILE).write_bytes(network)
+        settings = {
+            "texture": asdict(self.scale),
+            "texture_weight": weight,
+            "cut_points": asdict(cut_points),
+        }
+        files = [RULES_FILE, NETWORK_FILE] if network else [RULES_FILE]
+        write_manifest(out, "density", settings, files)
+
+    def chosen(self, rows: Rows) -> list[Example]:
+        return [self.examples[index] for index in np.flatnonzero(rows)]
+
+    @cached_property
+    def _grades(self) -> NDArray[np.intp]:
+        return np.array([example.grade for example in self.examples])
+
+    @cached_property
+    def _crops(self) -> list[tuple[Picture, Mask]]:
+        return [example.crop for example in self.examples if example.crop]
+
+    @cached_property
+    def _embeddings(self) -> Floats:
+        from senometry.training.density.teacher import embed
+
+        return embed(self._crops, self.progress)
+
+
+def _balancing_weights(examples: Sequence[Example]) -> Floats:
+    """Weights under which every source has the same mix of categories.
+
+    Otherwise a network learns to tell film from digital and to guess the category from that.
+    A small source also counts for more: each counts as the square root of its size.
+    """
+    sources = np.unique([example.sample.source for example in examples], return_inverse=True)[1]
+    grades = np.array([example.grade for example in examples])
+    counts = np.zeros((sources.max() + 1, len(CATEGORIES)))
+    np.add.at(counts, (sources, grades), 1)
+    sizes = counts.sum(axis=1, keepdims=True)
+    mixes = counts / sizes
+    common = np.average(mixes, axis=0, weights=np.sqrt(sizes[:, 0]))
+    weights = np.minimum(common[grades] / mixes[sources, grades], _MOST_BALANCING)
+    weights /= np.sqrt(sizes[sources, 0])
+    return np.asarray(weights / weights.mean())

@@ -24,6 +24,8 @@ def imitate(picture: Picture, inside: Mask, random: np.random.Generator) -> Pict
         if random.random() < 0.5:
             detail = picture - local_mean(picture, inside, sigma * random.uniform(0.7, 1.4))
             picture = picture + np.expm1(random.uniform(-0.4, 0.9)).item() * detail
+    if random.random() < 0.3:
+        picture = _level_contrast(picture, inside, random)
     low, high = np.percentile(picture[inside][::7], [1, 97]).tolist()
     picture = 0.85 * (picture - low) / max(high - low, 1e-6)
     if random.random() < 0.5:
@@ -36,12 +38,21 @@ def imitate(picture: Picture, inside: Mask, random: np.random.Generator) -> Pict
 
 
 def _reshape_thickness(picture: Picture, inside: Mask, random: np.random.Generator) -> Picture:
-    """Lift the thin rim of the breast to the level of its middle, as digital units do, or dim it."""
+    """Lift the breast's thin rim to the level of its middle, as digital units do, or dim it."""
     depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3)
     rim = np.exp(-depth / (len(picture) * random.uniform(0.03, 0.12)))
     sampled_rim, sampled = rim[inside][::7], picture[inside][::7]
     fall = float(np.cov(sampled_rim, sampled)[0, 1] / max(sampled_rim.var(), 1e-6))
     return np.asarray(picture - random.uniform(-0.4, 1.0) * fall * rim, np.float32)
+
+
+def _level_contrast(picture: Picture, inside: Mask, random: np.random.Generator) -> Picture:
+    """Raise the contrast of the parts that have least, such as the inside of dense tissue."""
+    sigma = len(picture) * random.uniform(0.03, 0.1)
+    detail = picture - local_mean(picture, inside, sigma)
+    strength = local_mean(np.abs(detail), inside, sigma) + 1e-4
+    gain = (strength[inside].mean() / strength).clip(0.4, 2.5) ** random.uniform(0.3, 1)
+    return np.asarray(picture + (gain - 1) * detail, np.float32)
 
 
 def _window(picture: Picture, level: float, width: float) -> Picture:
