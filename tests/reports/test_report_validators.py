@@ -192,4 +192,5 @@ def test_every_referenced_image_is_listed_as_evidence(folder):
         (study,) = report.CurrentRequestedProcedureEvidenceSequence
         listed = {e.value for e in study.iterall() if e.keyword == "ReferencedSOPInstanceUID"}
         images = [item for item in items(report) if item.ValueType == "IMAGE"]
-        assert {i.ReferencedSOPSequence[0].ReferencedSOPInstanceUID for i in images} == listed
+        referenced = {i.ReferencedSOPSequence[0].ReferencedSOPInstanceUID for i in images}
+        assert referenced == (listed if items(report, "111030") else set())

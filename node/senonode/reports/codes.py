@@ -6,8 +6,8 @@ zero-width spaces. A test compares the two.
 
 from typing import NamedTuple
 
-from senometry.results import Category, Impression, Laterality, View
-from senonode.reports.wording import CATEGORY_NAMES, SIDES
+from senometry.results import CATEGORIES, Category, Impression, Laterality, View
+from senonode.reports.wording import SIDES
 
 PRIVATE = "99SENONODE"
 
@@ -93,8 +93,8 @@ SIDE_SCORES = {
     for side, name in SIDES.items()
 }
 CATEGORY_PROBABILITIES = {
-    category: Code(f"P-{category.upper()}", PRIVATE, f"Probability of {category}, {name}")
-    for category, name in CATEGORY_NAMES.items()
+    category: Code(f"P-{category.upper()}", PRIVATE, f"Probability of density {category}")
+    for category in CATEGORIES
 }
 DENSE = Code("DENSE", PRIVATE, "Dense breasts (c or d)")
 YES = Code("373066001", "SCT", "Yes")

@@ -93,7 +93,7 @@ def time(relation: str, name: Code, value: str) -> Item:
 def person(relation: str, name: Code, value: str) -> Item:
     # highdicom quotes a name that has no caret in a warning, so it is given another.
     item = sr.PnameContentItem(concept(name), "^", relation)
-    item.PersonName = value
+    item["PersonName"].value = value
     return _encode(item, (), value.isascii())
 
 

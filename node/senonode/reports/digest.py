@@ -17,4 +17,8 @@ def report_digest(assessment: Assessment, topic: Topic) -> str:
     and digits past those reported. It ignores the software version too, so that a resend after an
     upgrade makes no second report.
     """
-    return hashlib.sha256(_FINDINGS.dump_json(Findings.of(assessment, topic))).hexdigest()
+    return findings_digest(Findings.of(assessment, topic))
+
+
+def findings_digest(findings: Findings) -> str:
+    return hashlib.sha256(_FINDINGS.dump_json(findings)).hexdigest()

@@ -22,6 +22,7 @@ from senonode.reports.content import (
     number,
     text,
 )
+from senonode.reports.digest import findings_digest
 from senonode.reports.evaluations import evaluations
 from senonode.reports.findings import AnalysedImage, Findings, StudyDensity, percent
 from senonode.reports.identity import person_name
@@ -31,18 +32,21 @@ MAX_POINTS = 2000
 
 
 def measurement_report(findings: Findings) -> Tree:
-    groups = list(_density_groups(findings) if findings.reading.density else _lesions(findings))
-    library = [content.image(CONTAINS, None, to) for to in findings.reading.references]
+    # OHIF keys its labels by tracking UID, so a revised report must not share the old one's.
+    scope = findings_digest(findings)
+    make_groups = _density_groups if findings.reading.density else _lesions
+    groups = list(make_groups(findings, scope))
     children = [
         content.language(),
         *_observers(findings),
         code(MODIFIER, codes.PROCEDURE_REPORTED, codes.IMAGING_PROCEDURE),
-        container(
-            CONTAINS, codes.IMAGE_LIBRARY, container(CONTAINS, codes.IMAGE_LIBRARY_GROUP, *library)
-        ),
     ]
+    # The image library is optional, and its unnamed items break OHIF's text view.
     if groups:
+        images = [content.image(CONTAINS, None, to) for to in findings.reading.references]
+        library = container(CONTAINS, codes.IMAGE_LIBRARY_GROUP, *images)
         algorithm = content.algorithm(MODIFIER, findings)
+        children.append(container(CONTAINS, codes.IMAGE_LIBRARY, library))
         children.append(container(CONTAINS, codes.IMAGING_MEASUREMENTS, *algorithm, *groups))
     children.append(container(CONTAINS, codes.QUALITATIVE_EVALUATIONS, *_evaluations(findings)))
     # Under the usual title OHIF fails unless there are regions. It shows other titles as text.
@@ -66,27 +70,32 @@ def _evaluations(findings: Findings) -> Iterator[Item]:
         yield text(CONTAINS, codes.COMMENT, line)
 
 
-def _density_groups(findings: Findings) -> Iterator[Item]:
+def _density_groups(findings: Findings, scope: str) -> Iterator[Item]:
     """The study's numbers (TID 1501), then one planar group (TID 1410) for each ROI."""
     density = findings.reading.density
     measured = [image for image in findings.reading.analysed if image.rois]
     if not density or not measured:
         return
+    # Viewers print the numbers to the right of a region, where a left breast leaves room.
+    anchor = min(measured, key=lambda image: image.laterality != "L")
     yield container(
         CONTAINS,
         codes.MEASUREMENT_GROUP,
-        *_tracking("Study density", findings.study_instance_uid),
-        *_density_numbers(findings, density, measured[0]),
+        *_tracking("Study density", scope),
+        *_density_numbers(findings, density, anchor),
         template="1501",
     )
     for image in measured:
         for index, roi in enumerate(image.rois, 1):
             label = f"{wording.image_label(image)} ROI {index}"
-            yield _planar_group(label, image, roi, finding=None, rest=[])
+            # Repeats of a view have the same labels.
+            tracking = _tracking(label, scope, image.reference.sop_instance_uid)
+            region = _region(CONTAINS, codes.IMAGE_REGION, image, roi)
+            yield container(CONTAINS, codes.MEASUREMENT_GROUP, *tracking, region, template="1410")
 
 
 def _density_numbers(
-    findings: Findings, density: StudyDensity, first: AnalysedImage
+    findings: Findings, density: StudyDensity, anchor: AnalysedImage
 ) -> Iterator[Item]:
     category = findings.category or density.category
     shares = dict(zip(CATEGORIES, map(percent, density.probabilities), strict=True))
@@ -96,7 +105,7 @@ def _density_numbers(
         codes.category_caption(category, by_reader=findings.review is not None),
         shares[category],
         codes.PERCENT,
-        _region(INFERRED_FROM, codes.SOURCE_OF_MEASUREMENT, first, first.rois[0]),
+        _region(INFERRED_FROM, codes.SOURCE_OF_MEASUREMENT, anchor, max(anchor.rois)),
     )
     for each, share in shares.items():
         yield number(CONTAINS, codes.CATEGORY_PROBABILITIES[each], share, codes.PERCENT)
@@ -106,13 +115,20 @@ def _density_numbers(
         yield number(CONTAINS, name, breast.score, codes.ONE_TO_FOUR)
 
 
-def _lesions(findings: Findings) -> Iterator[Item]:
+def _lesions(findings: Findings, scope: str) -> Iterator[Item]:
     for position, image in enumerate(findings.reading.analysed, 1):
         for index, lesion in enumerate(image.lesions, 1):
             # Not "lesion 1, lesion 2": two images may well show the same one.
-            label = f"Image {position} outline {index}"
-            rest = [_site(image), *_lesion_values(findings, lesion)]
-            yield _planar_group(label, image, lesion.outline, finding=codes.LESION, rest=rest)
+            yield container(
+                CONTAINS,
+                codes.MEASUREMENT_GROUP,
+                *_tracking(f"Image {position} outline {index}", scope),
+                code(CONTAINS, codes.FINDING, codes.LESION),
+                _region(CONTAINS, codes.IMAGE_REGION, image, lesion.outline),
+                _site(image),
+                *_lesion_values(findings, lesion),
+                template="1410",
+            )
 
 
 def _site(image: AnalysedImage) -> Item:
@@ -149,20 +165,6 @@ def _lesion_values(findings: Findings, lesion: Lesion) -> Iterator[Item]:
     )
 
 
-def _planar_group(
-    label: str, image: AnalysedImage, outline: Outline, *, finding: Code | None, rest: list[Item]
-) -> Item:
-    return container(
-        CONTAINS,
-        codes.MEASUREMENT_GROUP,
-        *_tracking(label, image.reference.sop_instance_uid, image.frame_number, outline),
-        *([code(CONTAINS, codes.FINDING, finding)] if finding else []),
-        _region(CONTAINS, codes.IMAGE_REGION, image, outline),
-        *rest,
-        template="1410",
-    )
-
-
 def _tracking(label: str, *identity: object) -> list[Item]:
     return [
         text(CONTEXT, codes.TRACKING_IDENTIFIER, label),
@@ -187,5 +189,5 @@ def _simplified(outline: Outline) -> Outline:
 
 
 def _stable_uid(*identity: object) -> str:
-    """The same UID for the same thing in every report (PS3.5 B.2)."""
+    """The same UID for the same identity (PS3.5 B.2)."""
     return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, repr(identity)).int}"

@@ -1,0 +1,203 @@
+"""Opens senonode's reports in the OHIF viewer, against Orthanc, and checks what a reader sees.
+
+    python -m tools.ohif.check [PATH...] [--ohif VERSION] [--touch] [--out DIR]
+
+Each PATH is a file or folder with one study; without any, phantoms stand in for each kind of
+report. It needs the test extra, npm, Debian's chromium, orthanc and orthanc-dicomweb, and the
+right to make a network namespace. Screenshots go to --out. Exit status 1 means a fault.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from senonode import phantoms
+from senonode.assess import assess
+from senonode.assessment import Review
+from senonode.options import AnalysisOptions
+from senonode.reports import build_reports, wording
+from senonode.reports.findings import Findings, percent
+from senonode.studyfiles import StudyFile
+from tests.support.node import save
+from tests.support.orthanc import orthanc, private_network
+from tools.ohif.viewer import Viewer, browser, fetch
+
+TOLERANCE_PIXELS = 2.0
+
+
+def phantom_studies() -> dict[str, list]:
+    blank = phantoms.mammography_study(6, views=[("L", "CC"), ("R", "CC")])
+    for image in blank:
+        image.PixelData = bytes(len(image.PixelData))
+    return {
+        "density": phantoms.mammography_study(1),
+        "density-reviewed": phantoms.mammography_study(2, views=[("R", "MLO")]),
+        "density-failed": blank,
+        "lesion": [phantoms.ultrasound_image(3, lesion="irregular")],
+        "lesion-loop": [phantoms.ultrasound_image(4, frames=12)],
+        "lesion-none": [phantoms.ultrasound_image(5, lesion=None)],
+    }
+
+
+def locate(preview: np.ndarray, canvas: np.ndarray) -> np.ndarray | None:
+    """The 2 x 3 map from preview to canvas, found from the pictures and not by asking OHIF."""
+    size, room = np.array(preview.shape[::-1]), np.array(canvas.shape[::-1])
+    template = preview.astype(np.float32)
+
+    def centred(zoom):
+        return np.c_[zoom * np.eye(2), (room - 1 - zoom * (size - 1)) / 2].astype(np.float32)
+
+    def likeness(warp):
+        seen = cv2.warpAffine(canvas, warp, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
+        return cv2.matchTemplate(seen, preview, cv2.TM_CCOEFF_NORMED).item()
+
+    guess = max((centred(min(room / size) * fill) for fill in (1, 0.95, 0.91, 0.87)), key=likeness)
+    try:
+        _, warp = cv2.findTransformECC(template, canvas.astype(np.float32), guess)
+    except cv2.error:
+        return None
+    return warp if likeness(warp) > 0.97 else None
+
+
+def misplaced(viewer: Viewer, images, previews, seen: set[str]) -> str | None:
+    """Why the viewport does not show one more of ``images`` with all its regions in place."""
+    canvas = viewer.canvas()
+    for image in images:
+        key = image.reference.sop_instance_uid
+        preview = previews[key].pixels
+        if key not in seen and (warp := locate(preview, canvas)) is not None:
+            break
+    else:
+        return "the image is not shown"
+    lines = viewer.outlines()
+    worst = 0.0
+    for outline in [*image.rois, *(lesion.outline for lesion in image.lesions)]:
+        # OpenCV counts from the centre of the first pixel; SCOORD and SVG from its corner.
+        points = np.array([*outline, outline[0]]) * preview.shape[::-1]
+        points = points / (image.columns, image.rows) - 0.5
+        expected = points @ warp[:, :2].T + warp[:, 2] + 0.5
+        errors = [np.abs(line - expected).max() for line in lines if line.shape == expected.shape]
+        if not errors:
+            return "a region is not drawn"
+        worst = max(worst, min(errors))
+    if worst > TOLERANCE_PIXELS:
+        return f"a region is {worst:.1f} screen pixels out of place"
+    print(f"    {wording.image_label(image)}: regions within {worst:.1f} screen pixels", flush=True)
+    seen.add(key)
+    return None
+
+
+def result_in_words(findings: Findings, has_regions: bool) -> list[str]:
+    if not has_regions:
+        return [wording.conclusion(findings), wording.NOTICE]
+    if lesion := findings.reading.lesion:
+        probability = f"Probability of cancer: {percent(lesion.probability):.2f} %"
+        return [probability, f"mpression {findings.impression}"]
+    return [f"BI-RADS density {findings.category}"]
+
+
+def check_report(viewer, findings, previews, report, shot: Path, touch) -> Iterator[str | None]:
+    viewer.open_series(report.SeriesDescription)
+    images = [image for image in findings.reading.analysed if image.rois or image.lesions]
+
+    def unseen_words():
+        if touch and images:
+            viewer.touch()
+        absent = [w for w in result_in_words(findings, bool(images)) if w not in viewer.text()]
+        return f"{absent} is not shown" if absent else None
+
+    yield viewer.until(unseen_words)
+    if images:
+        yield viewer.until(lambda: misplaced(viewer, images, previews, set()))
+    viewer.page.screenshot(path=f"{shot}.png")
+
+    # OHIF keeps each mammogram in a stack of its own, and a report's viewport shows one stack.
+    if findings.reading.density and len(images) > 1:
+        viewer.track_measurements()
+        seen: set[str] = set()
+        for position in range(len(images)):
+            viewer.open_image(position)
+            yield viewer.until(lambda: misplaced(viewer, images, previews, seen))
+            viewer.page.screenshot(path=f"{shot}-view-{position + 1}.png")
+
+
+def check_summary(viewer, summary, shot: Path) -> Iterator[str | None]:
+    viewer.open_series(summary.SeriesDescription)
+    grey = cv2.cvtColor(summary.pixel_array, cv2.COLOR_RGB2GRAY)
+    yield viewer.until(lambda: "not shown" if locate(grey, viewer.canvas()) is None else None)
+    viewer.page.screenshot(path=f"{shot}.png")
+
+
+def check_study(name, paths, pacs, open_viewer, scratch: Path, options) -> list[str]:
+    out = options.out
+    assessed = assess([StudyFile(path, path.name, True) for path in paths], AnalysisOptions())
+    if not assessed.assessment.topics:
+        return [f"{name}: nothing in it is eligible"]
+    review = None
+    if name == "density-reviewed":
+        now = datetime.now(UTC)
+        review = Review(reader="Phantom^Reader", organization="Demo", reviewed_at=now, category="d")
+    for path in paths:
+        pacs.upload(path)
+    faults = []
+    for topic in assessed.assessment.topics:
+        reports = build_reports(assessed, topic, ["sr", "sr3d", "cad", "summary"], review=review)
+        for path in save(list(reports.values()), scratch / "reports"):
+            pacs.upload(path)
+        findings = Findings.of(assessed.assessment, topic, review)
+        for kind in ("sr", "sr3d"):
+            print(f"{name}, {kind}", flush=True)
+            viewer = open_viewer(assessed.assessment.study_instance_uid)
+            shot = out / f"{name}-{kind}"
+            found = [
+                *check_report(
+                    viewer, findings, assessed.previews, reports[kind], shot, options.touch
+                )
+            ]
+            if kind == "sr":
+                found += check_summary(viewer, reports["summary"], out / f"{name}-summary")
+            faults += [f"{name}, {kind}: {fault}" for fault in [*found, *viewer.errors()] if fault]
+            viewer.close()
+    return faults
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH")
+    parser.add_argument("--ohif", default="3.13.2", metavar="VERSION")
+    parser.add_argument("--out", type=Path, default=Path("build/ohif"), metavar="DIR")
+    parser.add_argument("--touch", action="store_true", help="touch the image first (OHIF 3.12)")
+    options = parser.parse_args()
+    application = fetch(options.out, options.ohif)
+
+    faults = []
+    with (
+        tempfile.TemporaryDirectory() as temporary,
+        private_network(),
+        orthanc(Path(temporary) / "orthanc") as pacs,
+        browser(shutil.which("chromium")) as chromium,
+    ):
+        scratch = Path(temporary)
+        studies = {
+            path.stem: [each for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
+            for path in options.paths
+        } or {name: save(images, scratch / name) for name, images in phantom_studies().items()}
+
+        def open_viewer(study_uid):
+            return Viewer(chromium, application, pacs.url, study_uid)
+
+        for name, paths in studies.items():
+            faults += check_study(name, paths, pacs, open_viewer, scratch, options)
+    print("\n".join(faults) or f"No faults. Screenshots are in {options.out}.")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
