@@ -83,6 +83,7 @@ def test_text_is_whole_and_apart_and_never_names_the_patient(drawn, name):
         ("lesion", ["Malignant", "87%", "14.2 \u00d7 9.1 mm", "not for screening"], []),
         ("lesion-bare-loop", ["Benign", "frame 12", "Side not recorded"], [" mm", "Left"]),
         ("lesion-forty", ["Most suspicious of 39 images", "78%", "1 of 40 images not"], []),
+        ("lesion-two-outlines", ["87% 6%", "several outlines"], []),
         ("lesion-none", ["No lesion outlined", "does not rule out"], ["enign", "ormal", "%"]),
         ("lesion-reviewed", ["Benign", "reading: malignant", "Дарья Müller"], []),
     ],
@@ -126,7 +127,8 @@ def test_rois_lie_on_their_tissue():
     pixels[roi.top : roi.top + 256, roi.left : roi.left + 256] = 255
     assessed.previews["2.25.1"] = Preview(cv2.resize(pixels, (641, 768)))
     views = picture(assessed)[280:640]
-    frame, tissue = (np.argwhere((views == c).all(axis=2)) for c in (summary.ACCENT, 255))
+    frame = np.argwhere(views[..., 1].astype(int) - views[..., 0] > 60)
+    tissue = np.argwhere((views == 255).all(axis=2))
     np.testing.assert_allclose(frame.mean(axis=0), tissue.mean(axis=0), atol=1)
 
 

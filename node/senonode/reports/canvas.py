@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from senometry.results import Box, Outline
+from senometry.results import Box, Outline, Point
 
 Colour = tuple[int, int, int]
 Align = Literal["left", "centre", "right"]
@@ -75,8 +75,8 @@ class Canvas:
         *,
         crop: Box | None = None,
         line_width: int = 2,
-    ) -> None:
-        """Fit a grey preview into a box, undistorted, with outlines over it.
+    ) -> list[Point]:
+        """Fit a grey preview into a box, undistorted, with outlines over it. Returns their centres.
 
         ``outlines`` and ``crop`` are in the pixels of the source image, whose columns and rows
         are ``source_size``.
@@ -97,15 +97,18 @@ class Canvas:
         method = cv2.INTER_AREA if zoom < 0.45 else cv2.INTER_LINEAR
         grey = cv2.resize(part, (width, height), interpolation=method)
         tile = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+        left = round(into.left + (into.width - width) / 2)
+        top = round(into.top + (into.height - height) / 2)
+        centres = []
         for outline, colour in outlines:
             # OpenCV counts from the centre of the first pixel, results from its corner.
             points = (np.array(outline) * to_preview - start) * (width, height) / extent - 0.5
             fixed = np.round(points * 2**_SUBPIXEL_BITS).astype(np.int32)
             cv2.polylines(tile, [fixed], True, colour, line_width, cv2.LINE_AA, _SUBPIXEL_BITS)
-        left = round(into.left + (into.width - width) / 2)
-        self.picture.paste(
-            Image.fromarray(tile), (left, round(into.top + (into.height - height) / 2))
-        )
+            x, y = (points.min(axis=0) + points.max(axis=0)) / 2
+            centres.append((left + x, top + y))
+        self.picture.paste(Image.fromarray(tile), (left, top))
+        return centres
 
 
 def text_width(text: str, size: int, bold: bool = False) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from PIL.Image import Image
 
-from senometry.results import CATEGORIES, Box, Lesion, Outline
+from senometry.results import CATEGORIES, Box, Lesion, Outline, Point
 from senonode.reports import wording
 from senonode.reports.canvas import Canvas, Colour, can_draw, text_width
 from senonode.reports.findings import AnalysedImage, Findings, StudyDensity
@@ -150,7 +150,8 @@ def _scale(canvas: Canvas, box: Box, density: StudyDensity) -> None:
 def _views(
     canvas: Canvas, box: Box, images: Sequence[AnalysedImage], previews: Mapping[str, Preview]
 ) -> None:
-    canvas.panel(box, BLACK, 10)
+    if images:
+        canvas.panel(box, BLACK, 10)
     step = box.width / 4
     left = box.left + step * (4 - len(images)) / 2
     for index, image in enumerate(images):
@@ -166,8 +167,8 @@ def _ultrasound(canvas: Canvas, findings: Findings, previews: Mapping[str, Previ
     reading = findings.reading
     others = reading.analysed[1 : 1 + THUMBNAILS]
     main = Box(MARGIN, TOP, 780, BOTTOM - TOP - (132 if others else 0))
-    canvas.panel(main, BLACK, 10)
     if reading.analysed:
+        canvas.panel(main, BLACK, 10)
         first = reading.analysed[0]
         label = wording.image_label(first)
         if others:
@@ -175,7 +176,13 @@ def _ultrasound(canvas: Canvas, findings: Findings, previews: Mapping[str, Previ
             label = f"{which} of {len(reading.analysed)} images · {label}"
         canvas.text(main.left + 14, main.top + 24, label, 16, TEXT, bold=True)
         inside = Box(main.left + 8, main.top + 36, main.width - 16, main.height - 44)
-        _picture(canvas, inside, first, previews)
+        centres = _picture(canvas, inside, first, previews)
+        if len(centres) > 1:
+            for (x, y), lesion in zip(centres, first.lesions, strict=True):
+                colour = IMPRESSION_COLOURS[lesion.impression]
+                canvas.panel(Box(x - 29, y - 11, 58, 22), colour, 11)
+                chance = wording.chance(lesion.probability)
+                canvas.text(x, y + 5, chance, 14, BACKGROUND, bold=True, align="centre")
     step = (main.width + 8) / THUMBNAILS
     for index, image in enumerate(others):
         cell = Box(main.left + index * step, BOTTOM - 122, step - 8, 122)
@@ -247,15 +254,15 @@ def _picture(
     image: AnalysedImage,
     previews: Mapping[str, Preview],
     line_width: int = 2,
-) -> None:
+) -> list[Point]:
     preview = previews.get(image.reference.sop_instance_uid)
     if not (preview and image.columns and image.rows):
         x, y = box.left + box.width / 2, box.top + box.height / 2
         canvas.text(x, y, "no picture", 14, MUTED, align="centre")
-        return
+        return []
     outlines: list[tuple[Outline, Colour]] = [(roi, ACCENT) for roi in image.rois]
     outlines += [(each.outline, IMPRESSION_COLOURS[each.impression]) for each in image.lesions]
-    canvas.scan(
+    return canvas.scan(
         box,
         preview.pixels,
         (image.columns, image.rows),

@@ -99,13 +99,14 @@ def _density_numbers(
 ) -> Iterator[Item]:
     category = findings.category or density.category
     shares = dict(zip(CATEGORIES, map(percent, density.probabilities), strict=True))
+    roi = (max if anchor.laterality == "L" else min)(anchor.rois)
     # OHIF opens no report that has a group without a region, and prints these numbers beside it.
     yield number(
         CONTAINS,
         codes.category_caption(category, by_reader=findings.review is not None),
         shares[category],
         codes.PERCENT,
-        _region(INFERRED_FROM, codes.SOURCE_OF_MEASUREMENT, anchor, max(anchor.rois)),
+        _region(INFERRED_FROM, codes.SOURCE_OF_MEASUREMENT, anchor, roi),
     )
     for each, share in shares.items():
         yield number(CONTAINS, codes.CATEGORY_PROBABILITIES[each], share, codes.PERCENT)
