@@ -14,7 +14,7 @@ from senometry.errors import TrainingDataError
 from senometry.training.folds import patient_folds, splits
 from senometry.training.method import Measure, Method
 from senometry.training.report import Table
-from senometry.training.samples import Score
+from senometry.training.samples import Progress, Score
 
 FEWEST_PATIENTS = 30
 CONFIDENCE = 0.95
@@ -31,7 +31,9 @@ class Trial:
     """Why the calibration should not be used; empty if it should."""
 
 
-def try_calibration(method: Method, model: Any, scores: Sequence[Score]) -> Trial:
+def try_calibration(
+    method: Method, model: Any, scores: Sequence[Score], progress: Progress
+) -> Trial:
     """Fit and cross-validate a calibration. ``TrainingDataError`` if the scores are too few."""
     scores = sorted(scores, key=lambda score: (score.patient, score.raw_score, score.label))
     patients = np.array([score.patient for score in scores])
@@ -61,6 +63,7 @@ def try_calibration(method: Method, model: Any, scores: Sequence[Score]) -> Tria
             bootstrap(partial(_change, measure), labels, before, after, patients=patients),
         )
         rows.append((name, *(f"{figure:.3f}" for figure in figures)))
+        progress("Comparing before and after", len(rows), len(method.measures))
     headings = ("", "Before", "After, cross-validated", "Change")
     table = Table("Agreement with the labels, with 95% intervals", headings, rows)
 

@@ -40,8 +40,9 @@ def train(
     usable = [image.sample for image in images]
     out.mkdir(parents=True, exist_ok=True)
     method.train(usable, out, network, run.progress)
-    # The shipped outliner lives on in a lesion model, and with it what it has seen.
-    inherited = Cohort.load(model_record(None, "lesion")) if method.task == "lesion" else None
+    # A lesion model with no network of its own has the shipped one, and what that has seen.
+    borrows = method.task == "lesion" and not network
+    inherited = Cohort.load(model_record(None, "lesion")) if borrows else None
     start = Cohort(images=inherited.images, scanners=inherited.scanners) if inherited else Cohort()
     start.including(*_traits(images)).save(model_record(out, method.task))
     facts = [("Model", method.load(out, "default", None).provenance.model), *_counts(usable)]
@@ -102,7 +103,7 @@ def calibrate(
         scores = method.scores(model, [image.sample for image in images], run)
     scores = [score for score in scores if score.patient not in seen]
     try:
-        trial = try_calibration(method, model, scores)
+        trial = try_calibration(method, model, scores, run.progress)
     except TrainingDataError as error:
         raise TrainingDataError(f"{error} {history.warning(len(seen))}".strip()) from None
     patients, scanners = [s.patient for s in scores], [s.scanner for s in scores]

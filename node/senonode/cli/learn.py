@@ -71,9 +71,9 @@ def train(
     from senonode.errors import SetupError
 
     out = out or Path(f"{topic}-model")
-    check_new(out / MANIFEST)
     if network and not find_spec("torch"):
         raise SetupError("--network needs torch: pip install 'senonode[train]'")
+    check_new(out / MANIFEST)
     with Session(topic.value, labels, images, config) as session:
         sections = site.train(
             session.method, session.samples(), out, network=network, run=session.run
