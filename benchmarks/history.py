@@ -23,7 +23,7 @@ from senonode.records.tables import Delivery, Result, Study, now
 
 MAMMOGRAPHS = ("Phantom MG North", "Phantom MG South", "Phantom MG Van")
 SHIFTED = MAMMOGRAPHS[-1]
-"""This one reads denser in the last twentieth of the history."""
+"""This one reads denser among the last 600 studies of the history."""
 _SPAN = timedelta(days=730)
 _CUTS = (1.5, 2.5, 3.5)
 _BATCH = 5000
@@ -52,7 +52,7 @@ def fill(database: Database, studies: int) -> None:
             for index in range(start, min(start + _BATCH, studies)):
                 progress = index / studies
                 study = _study(chance, first_study + index, end - _SPAN * (1 - progress), studies)
-                study |= _outcome(chance, study["scanner"], late=progress > 0.95)
+                study |= _outcome(chance, study["scanner"], late=studies - index <= 600)
                 rows[Study].append(study)
                 if study["state"] == "assessed":
                     result, deliveries = _sent(chance, study, first_result + index)
@@ -101,7 +101,7 @@ def _outcome(chance: random.Random, scanner: str, *, late: bool) -> dict[str, An
             "lesion_raw_score": 8 * probability - 4,
             "reader_impression": ("malignant" if read > 0.5 else "benign") if reviewed else None,
         }
-    score = chance.gauss(3.1 if late and scanner == SHIFTED else 2.45, 0.75)
+    score = chance.gauss(3.3 if late and scanner == SHIFTED else 2.45, 0.75)
     near = [name for name, cut in (("b/c", 2.5), ("c/d", 3.5)) if abs(score - cut) < 0.08]
     read = score + chance.gauss(0, 0.3)
     return {

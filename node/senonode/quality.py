@@ -23,7 +23,7 @@ REACH = 3000
 """A window is compared with the rest of this many newest studies."""
 LEAST_BASELINE = 100
 LEAST_SHIFT = 0.10
-LEVEL = 1e-5
+LEVEL = 1e-7
 _IDLE = timedelta(days=90)
 
 

@@ -9,6 +9,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from benchmarks.history import fill
+from senometry.density import DensityModel
 from senonode.console import worklist
 from senonode.dates import first_day, last_day
 from senonode.errors import SetupError
@@ -150,6 +151,20 @@ def test_the_command(settings, add_study, tmp_path):
     assert nothing.stdout == "" and "'Phantom One'" in nothing.stderr
     wrong = senonode(*command, "--from", "soon")
     assert (wrong.returncode, wrong.stdout) == (2, "") and "not a date" in wrong.stderr
+
+
+def test_reviewed_studies_feed_calibrate(settings, database, add_study, tmp_path):
+    model, table = DensityModel.load().provenance.model, tmp_path / "reviewed.csv"
+    for index in range(120):
+        # These readers call everything denser than the shipped cut points do.
+        reading = {"density_raw_score": index / 40 - 4, "reader_category": "abcd"[index // 30]}
+        add_study(category="a", density_model=model, **reading)
+    add_study(category="a", density_model=model)
+    add_study(impression="benign", reader_impression="benign")
+    senonode("export", "--data-dir", settings.data_dir, "--reviewed", "--out", table)
+    done = senonode("calibrate", "density", table, "--out", out := tmp_path / "ours.json")
+    assert done.returncode == 0, done.stderr
+    assert DensityModel.load(calibration=out).provenance.calibration
 
 
 def test_the_console_downloads_the_same_file(reader, database):

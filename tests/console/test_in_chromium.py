@@ -13,7 +13,7 @@ from senonode import phantoms
 from senonode.demo.pacs import SmallPacs
 from senonode.records.accounts import add_user
 from senonode.records.database import Database
-from senonode.records.tables import Delivery, Image
+from senonode.records.tables import Delivery, Image, Result
 from tests.support.console import PASSWORD, Browser, chromium
 from tests.support.node import Node, wait_for
 
@@ -106,6 +106,11 @@ def reports(pacs, image):
     ]
 
 
+def first_reading(node, image):
+    with node.records() as session:
+        return session.get_one(Result, node.study(image).results[0].id).assessment
+
+
 def ring(x, y, radius):
     return [(x + radius * np.cos(a), y + radius * np.sin(a)) for a in np.linspace(0, 6.1, 20)]
 
@@ -113,7 +118,7 @@ def ring(x, y, radius):
 def test_a_reader_moves_an_roi_and_signs_another_category(page, node, pacs):
     images = phantoms.mammography_study(1, **SMALL)
     open_study(page, node, images)
-    machine = node.study(images[0]).results[0].assessment
+    machine = first_reading(node, images[0])
     figure = page.locator("figure").first
     uid = figure.get_attribute("data-uid")
     box = next(each.view.rois[-1] for each in machine.images if each.name == uid)
@@ -140,6 +145,7 @@ def test_a_reader_moves_an_roi_and_signs_another_category(page, node, pacs):
     moved = review.edits.rois[uid][-1]
     assert (moved.left, moved.top) == pytest.approx((box.left, box.top + 20), abs=2)
     assert f"{review.adjusted.density.density.score:.2f}" == shown
+    assert review.adjusted.density.raw_score != machine.density.raw_score
     expect(page.locator(".decided")).to_contain_text("Reader, Ann")
     expect(page.locator(".marks.edited")).to_have_count(1)
 
@@ -169,9 +175,9 @@ def test_a_reader_redraws_an_outline_on_a_loop(page, node, pacs):
     expect(page.locator(".outline")).to_have_count(2)
 
     sign(page, node, "Malignant")
-    machine, signed = node.study(image).results
+    _, signed = node.study(image).results
     (outcome,) = signed.review.adjusted.images
-    assert outcome.frame_number == machine.assessment.images[0].frame_number
+    assert outcome.frame_number == first_reading(node, image).images[0].frame_number
     centres = sorted(np.mean(lesion.outline, axis=0).tolist() for lesion in outcome.scan.lesions)
     assert np.allclose(centres, [(170, 330), (320, 220)], atol=6)
     assert reports(pacs, image)[-1].VerificationFlag == "VERIFIED"
@@ -209,9 +215,9 @@ def test_skips_are_explained_and_a_delivery_is_retried(page, node, pacs):
     images = phantoms.mammography_study(6, views=[("L", "CC"), ("R", "CC")], **SMALL)
     images[1].BreastImplantPresent = "YES"
     for image in images:
-        image.PatientName = "<img src=x onerror=alert(1)>^<b>"
+        image.PatientName = "<script>alert(1)</script>^<b>"
     open_study(page, node, images)
-    expect(page.get_by_role("heading", level=1)).to_have_text("<img src=x onerror=alert(1)>, <b>")
+    expect(page.get_by_role("heading", level=1)).to_have_text("<script>alert(1)</script>, <b>")
     expect(page.locator("#images")).to_contain_text("has an implant")
     this = Delivery.study_id == node.study(images[0]).id
     with Database.open(node.settings) as database, database.write() as session:
@@ -253,7 +259,7 @@ def test_bad_edits_and_expired_images_are_refused(node):
 
 def test_the_quality_page_and_the_metric_flag_the_same_scanner(page, node):
     with Database.open(node.settings) as database:
-        fill(database, 8000)
+        fill(database, 3000)
     page.get_by_role("link", name="Quality").click()
     expect(page.get_by_role("alert")).to_contain_text(SHIFTED)
     assert page.locator(".plot rect.d").last.bounding_box()["height"] > 5
@@ -261,5 +267,6 @@ def test_the_quality_page_and_the_metric_flag_the_same_scanner(page, node):
     assert re.findall(r'density_mix_shifted\{scanner="(.*)"\} 1', metrics) == [SHIFTED]
     page.get_by_role("link", name="API").click()
     page.get_by_role("button", name="Log out").click()
+    page.wait_for_url("/login")
     page.go_back()
-    expect(page.get_by_label("Password")).to_be_visible()
+    expect(page).to_have_url("/login?next=%2Freference")

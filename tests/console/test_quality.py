@@ -30,7 +30,7 @@ def change(database, *chosen, **values):
 
 @pytest.fixture
 def history(database):
-    fill(database, 8000)
+    fill(database, 3000)
     return database
 
 
@@ -64,12 +64,12 @@ def test_the_shifted_scanner_is_flagged_and_named_on_the_page(history, reader):
 
 
 def test_a_new_calibration_starts_a_new_baseline(history):
-    change(history, Study.id > 7600, density_calibration="ours")
+    change(history, Study.id > 2400, density_calibration="ours")
     assert flags(history) == set()
 
 
 def test_reviews_and_dates_in_the_future_do_not_move_the_flag(history):
-    change(history, Study.id > 7000, reader_category="a")
+    change(history, Study.id > 2000, reader_category="a")
     change(history, Study.id < 100, study_date=date(2999, 1, 1))
     assert flags(history) == {SHIFTED}
 

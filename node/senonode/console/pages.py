@@ -8,6 +8,8 @@ from urllib.parse import urlencode
 import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from pydicom.config import IGNORE
+from pydicom.uid import UID
 
 from senometry.results import CATEGORIES
 from senonode import __version__
@@ -41,6 +43,10 @@ def _local(moment: datetime | None) -> str:
     return f"{moment.astimezone():%F %R}" if moment else ""
 
 
+def _sop_class(uid: str) -> str:
+    return UID(uid, IGNORE).name.replace(" Storage", "")
+
+
 def _plain(value: object) -> object:
     """Drop direction overrides and the like, with which one field could pass for another."""
     if type(value) is str and not value.isprintable():
@@ -59,7 +65,12 @@ templates = jinja2.Environment(
 )
 templates.globals.update(link=link, wording=wording, version=__version__, CATEGORIES=CATEGORIES)
 templates.filters.update(
-    person=person, local=_local, chance=wording.chance, number="{:,}".format, share="{:.0%}".format
+    person=person,
+    sop_class=_sop_class,
+    local=_local,
+    chance=wording.chance,
+    number="{:,}".format,
+    share="{:.0%}".format,
 )
 
 

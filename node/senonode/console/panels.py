@@ -68,7 +68,7 @@ class Panel:
 
     @property
     def decided(self) -> str | None:
-        return self.decision and (self.decision.category or self.decision.impression)
+        return (self.decision.category or self.decision.impression) if self.decision else None
 
     @property
     def suggestion(self) -> str | None:

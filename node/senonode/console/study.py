@@ -45,7 +45,7 @@ def study_page(request: Request, node: Node, user: Visitor, study_id: StudyId) -
             request,
             "study.html",
             study=study,
-            panels=Panel.all_of(study),
+            panels=[each for each in Panel.all_of(study) if _worth_showing(each, study)],
             pictures=has_pictures(study),
             series=series,
             filters=filters_of(request),
@@ -97,6 +97,11 @@ def retry_analysis(request: Request, node: Node, user: Visitor, study_id: StudyI
         session.add(AuditEvent(actor=user.name, action="retried", study_id=study_id, detail=detail))
     node.wake()
     return back_to(request, study_id, "retried" if taken else "nothing")
+
+
+def _worth_showing(panel: Panel, study: Study) -> bool:
+    """Where the whole study has no result, the page's banner already says why."""
+    return bool(panel.figures or panel.decision) or study.state == "assessed"
 
 
 def _density_series(session: Session, study: Study) -> Sequence[Study]:
