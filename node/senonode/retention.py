@@ -1,5 +1,6 @@
 """Deleting pixels once their time is up and no work on them is open. Results stay."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from itertools import islice
 
@@ -13,19 +14,42 @@ from senonode.records.tables import AuditEvent, Delivery, Image, Report, Study, 
 from senonode.spool import Spool
 
 _WRITING_TIME = timedelta(hours=1)
+ROOM_FOR_LIVE_WORK_MB = 5 * 1024
+"""The archive's images leave this much of the disk free, beyond the reserve."""
 
 
 def delete_expired(database: Database, spool: Spool, retention: timedelta) -> None:
     cutoff = now() - retention
+    _delete_finished(database, spool, Study.kept_since < cutoff, until=lambda: False)
+    with database.write() as session:
+        stray = sa.select(Image).where(
+            Image.study_id.is_(None), Image.file.is_not(None), Image.received_at < cutoff
+        )
+        names = _release(list(session.scalars(stray)))
+    spool.delete(names)
+
+
+def make_room(database: Database, spool: Spool, free_mb: float) -> None:
+    """Delete backfilled images early, oldest first, until so much is free. The PACS has them."""
+    if spool.free_mb() < free_mb:
+        archived = Study.backfilled & Study.kept_since.is_not(None)
+        _delete_finished(database, spool, archived, until=lambda: spool.free_mb() >= free_mb)
+
+
+def _delete_finished(
+    database: Database, spool: Spool, chosen: sa.ColumnElement[bool], until: Callable[[], bool]
+) -> None:
     finished = sa.select(Study.id).where(
-        Study.kept_since < cutoff,
+        chosen,
         Study.due_at.is_(None),
         ~Study.images.any(sa.and_(Image.eligible, Image.status == "waiting")),
         Study.id.not_in(sa.select(Delivery.study_id).where(Delivery.state == "pending")),
     )
     with database.read() as session:
-        candidates = session.scalars(finished).all()
+        candidates = session.scalars(finished.order_by(Study.kept_since)).all()
     for study_id in candidates:
+        if until():
+            return
         with database.write() as session:
             study = studies.lock(session, study_id)
             # An image may have come since the study was chosen.
@@ -34,12 +58,6 @@ def delete_expired(database: Database, spool: Spool, retention: timedelta) -> No
             if names:
                 session.add(AuditEvent(actor="retention", action="deleted", study_id=study_id))
         spool.delete(names)
-    with database.write() as session:
-        stray = sa.select(Image).where(
-            Image.study_id.is_(None), Image.file.is_not(None), Image.received_at < cutoff
-        )
-        names = _release(list(session.scalars(stray)))
-    spool.delete(names)
 
 
 def discard_failed(database: Database, spool: Spool, study_id: int, actor: str) -> None:

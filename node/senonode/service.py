@@ -150,6 +150,7 @@ def _keep_house(pipeline: Pipeline, engine: Engine, stop: threading.Event) -> No
     settings, database, spool = pipeline.settings, pipeline.database, pipeline.spool
     keep = timedelta(days=settings.retention_days)
     patience = timedelta(days=settings.retry_days)
+    room_mb = settings.reserve_mb + retention.ROOM_FOR_LIVE_WORK_MB
     pause = max(1, min(60, keep.total_seconds(), patience.total_seconds()))
 
     def give_up() -> None:
@@ -160,6 +161,7 @@ def _keep_house(pipeline: Pipeline, engine: Engine, stop: threading.Event) -> No
     while not stop.wait(pause):
         chores: list[Callable[[], None]] = [
             partial(retention.delete_expired, database, spool, keep),
+            partial(retention.make_room, database, spool, room_mb),
             give_up,
             engine.prune,
         ]

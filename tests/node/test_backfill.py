@@ -5,10 +5,10 @@ from datetime import date, timedelta
 import pytest
 from pydicom import Dataset
 
-from senonode import phantoms
+from senonode import phantoms, retention
 from senonode.backfill import ledger
 from senonode.backfill.search import StudySearch
-from senonode.records.tables import Study
+from senonode.records.tables import Image, Study
 from tests.support.node import Node, mammograms, save
 from tests.support.orthanc import orthanc
 
@@ -97,6 +97,17 @@ def test_a_backfilled_study_that_is_then_routed_live_gets_its_report(site, pacs)
     site.send(images)
     site.work()
     assert len(pacs.received) == 3
+
+
+def test_the_archives_images_make_way_when_the_disk_runs_short(site):
+    old, live = mammograms(1), mammograms(2)
+    ledger.request(site.database, old[0].StudyInstanceUID, silent=True)
+    site.send([*old, *live])
+    site.work()
+    retention.make_room(site.database, site.spool, free_mb=0)
+    assert all(image.file for image in site.rows(Image))
+    retention.make_room(site.database, site.spool, free_mb=float("inf"))
+    assert [bool(image.file) for image in site.rows(Image)] == [False] * 4 + [True] * 4
 
 
 def test_backfill_from_an_orthanc_that_caps_its_answers(network, tmp_path):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from senonode.cli.common import ConfigFile, DataDir
-from senonode.errors import SetupError
+from senonode.errors import SenonodeError, SetupError
 
 if TYPE_CHECKING:
     from senonode.config import DicomDestination, Settings
@@ -57,6 +57,7 @@ def backfill(
     from rich.console import Console
     from rich.progress import track
 
+    from senonode import retention
     from senonode.backfill import ledger
     from senonode.backfill.archive import Archive, RetrieveError
     from senonode.backfill.search import StudySearch
@@ -92,7 +93,9 @@ def backfill(
         if dry_run:
             raise typer.Exit(int(bool(search.incomplete_days)))
 
-        receiver = Receiver(settings, database, Spool.open(settings)) if method == "get" else None
+        spool = Spool.open(settings)
+        receiver = Receiver(settings, database, spool) if method == "get" else None
+        room_mb = settings.reserve_mb + retention.ROOM_FOR_LIVE_WORK_MB
         heartbeat = timedelta(seconds=settings.failover_seconds)
         failures, next_at = 0, 0.0
         for uid in track(wanted, "Fetching", console=errors, disable=not errors.is_terminal):
@@ -103,6 +106,9 @@ def backfill(
                 if ledger.node_has_room(database):
                     break
                 time.sleep(0.2)
+            retention.make_room(database, spool, room_mb)
+            if spool.free_mb() < room_mb / 5:
+                raise SenonodeError("The disk is too full to backfill. Make room, then resume.")
             next_at = time.monotonic() + 3600 / per_hour
             ledger.request(database, uid, silent=not send_reports)
             try:
