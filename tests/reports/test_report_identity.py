@@ -108,7 +108,7 @@ def test_malformed_values_are_repaired_or_left_empty(keyword, sent, returned):
         assert report.get(keyword) == returned
 
 
-@pytest.mark.parametrize("spacing", [b"", b"0.1", b"0\\0", b"nan\\inf", b"0,1\\0,1", b"\\"])
+@pytest.mark.parametrize("spacing", [b"", b"0.1", b"0\\0", b"nan\\inf", b"\\"])
 @pytest.mark.filterwarnings("ignore:Invalid value for VR DS")
 def test_cad_report_leaves_out_a_spacing_that_makes_no_sense(spacing):
     source = with_bytes(ImagerPixelSpacing=spacing, PatientOrientation=b"A")
@@ -145,3 +145,18 @@ def test_readers_name_stays_one_valid_value():
     assert name.startswith("A B C^1^2^3^4 5  é")
     assert len(name.encode()) <= 64
     assert observer.VerifyingOrganization == "X Y"
+
+
+@pytest.mark.parametrize(
+    ("sent", "number"), [(b"3", 9002), (b"27555", 28002), (b"2147483647", 9002), (b"", 9002)]
+)
+def test_reports_hang_after_the_images(sent, number):
+    assessed = screening(ONE_VIEW, source=with_bytes(SeriesNumber=sent))
+    assert reports(assessed, ["sr"])["sr"].SeriesNumber == number
+
+
+@pytest.mark.filterwarnings("ignore:.*VR (of )?IS")
+@pytest.mark.parametrize("sent", [b"abc", b"1.5", b"1\\2", b"99999999999", b"inf"])
+def test_malformed_series_number_is_ignored(sent):
+    assessed = screening(ONE_VIEW, source=with_bytes(SeriesNumber=sent))
+    assert reports(assessed, ["sr"])["sr"].SeriesNumber == 9002

@@ -4,13 +4,13 @@ The templates are not extensible and their order is significant. A composition f
 for a side, so each breast's category goes into the impression's text.
 """
 
-import math
 from collections.abc import Iterator, Mapping
 
 from pydicom import Dataset
 
 from senometry.results import CATEGORIES, Category, Laterality, View
 from senonode.assessment import Reference
+from senonode.imaging import attributes
 from senonode.reports import codes, content, wording
 from senonode.reports.codes import Code
 from senonode.reports.content import (
@@ -110,29 +110,22 @@ def _entry(
 
 def _acquisition(header: Dataset) -> Iterator[Item]:
     """The rows of TID 4020 that copy the image's attributes, where those are well formed."""
-    orientation = _pair(header, "PatientOrientation")
-    if orientation and all(orientation):
+    orientation = attributes.texts(header, "PatientOrientation")
+    if len(orientation) == 2 and all(orientation):
         yield text(ACQUISITION, codes.ORIENTATION_ROW, orientation[0])
         yield text(ACQUISITION, codes.ORIENTATION_COLUMN, orientation[1])
     for prefix, date, time in (
         ("Study", codes.STUDY_DATE, codes.STUDY_TIME),
         ("Content", codes.CONTENT_DATE, codes.CONTENT_TIME),
     ):
-        if value := valid_date(header.get(f"{prefix}Date")):
+        if value := valid_date(header, f"{prefix}Date"):
             yield content.date(ACQUISITION, date, value)
-        if value := valid_time(header.get(f"{prefix}Time")):
+        if value := valid_time(header, f"{prefix}Time"):
             yield content.time(ACQUISITION, time, value)
-    try:
-        spacing = _pair(header, "ImagerPixelSpacing") or _pair(header, "PixelSpacing")
-        vertical, horizontal = (round(1000 * float(mm), 3) for mm in spacing)
-    except ValueError:
-        return
-    if 0 < vertical < math.inf and 0 < horizontal < math.inf:
+    spacing = attributes.numbers(header, "ImagerPixelSpacing") or attributes.numbers(
+        header, "PixelSpacing"
+    )
+    if len(spacing) == 2 and all(0 < mm < 100 for mm in spacing):
+        vertical, horizontal = (round(1000 * mm, 3) for mm in spacing)
         yield number(ACQUISITION, codes.HORIZONTAL_SPACING, horizontal, codes.MICROMETRE)
         yield number(ACQUISITION, codes.VERTICAL_SPACING, vertical, codes.MICROMETRE)
-
-
-def _pair(header: Dataset, keyword: str) -> list[str]:
-    if keyword not in header or header[keyword].VM != 2:
-        return []
-    return [str(value).strip() for value in header[keyword].value]

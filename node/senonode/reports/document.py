@@ -11,6 +11,7 @@ from pydicom.datadict import dictionary_VR
 
 from senonode import __version__
 from senonode.assessment import Reference, ReportKind
+from senonode.imaging import attributes
 from senonode.reports import codes, wording
 from senonode.reports.codes import Code
 from senonode.reports.content import Tree, content_sequence
@@ -29,8 +30,7 @@ _SERIES: dict[ReportKind, tuple[int, str]] = {
     "sr3d": (3, "report 3D SR"),
     "cad": (4, "CAD report"),
 }
-# High numbers hang the reports after the images.
-_FIRST_SERIES = {"density": 9000, "lesion": 9010}
+_TOPIC_SERIES = {"density": 0, "lesion": 10}
 
 
 class Documents:
@@ -44,8 +44,10 @@ class Documents:
     ) -> None:
         self._findings = findings
         self._predecessors = predecessors
-        sources = [reference.sop_instance_uid for reference in findings.reading.references]
-        self._identity = patient_and_study(headers[key] for key in sources if key in headers)
+        keys = [reference.sop_instance_uid for reference in findings.reading.references]
+        sources = [headers[key] for key in keys if key in headers]
+        self._identity = patient_and_study(sources)
+        self._first_series = _thousand_after(sources) + _TOPIC_SERIES[findings.topic]
         self._now = datetime.now()
 
     def structured(self, kind: ReportKind, tree: Tree) -> Dataset:
@@ -143,7 +145,7 @@ class Documents:
         instance.Modality = modality
         instance.InstanceNumber = 1
         number, name = _SERIES[kind]
-        instance.SeriesNumber = _FIRST_SERIES[findings.topic] + number
+        instance.SeriesNumber = self._first_series + number
         state = ", verified" if findings.review else ", revised" * (kind in self._predecessors)
         instance.SeriesDescription = f"{wording.TITLES[findings.topic]} {name}{state}"
         instance.SeriesDate = instance.ContentDate = f"{self._now:%Y%m%d}"
@@ -170,6 +172,13 @@ class Documents:
                 ],
             )
         ]
+
+
+def _thousand_after(sources: Iterable[Dataset]) -> int:
+    """A series number that hangs the reports after the images, which GE numbers like 27555."""
+    numbers = [attributes.integer(source, "SeriesNumber") for source in sources]
+    highest = max((number for number in numbers if number < 10**9), default=0)
+    return max(9000, (highest // 1000 + 1) * 1000)
 
 
 def _item(**attributes: object) -> Dataset:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date
 
 from pydicom import Dataset
 from pydicom.charset import python_encoding
 from pydicom.multival import MultiValue
+
+from senonode.imaging import attributes
 
 UTF_8 = "ISO_IR 192"
 
@@ -31,28 +32,24 @@ def patient_and_study(headers: Iterable[Dataset]) -> dict[str, str]:
     elif not all(value.isascii() for value in identity.values()):
         # pydicom read the undeclared bytes as Latin-1, so this writes the same bytes.
         identity["SpecificCharacterSet"] = "ISO_IR 100"
-    sex = _text(source, "PatientSex").strip().upper()
+    sex = attributes.term(source, "PatientSex")
     return identity | {
         "PatientSex": sex if sex in ("M", "F", "O") else "",
-        "PatientBirthDate": valid_date(source.get("PatientBirthDate")),
-        "StudyDate": valid_date(source.get("StudyDate")),
-        "StudyTime": valid_time(source.get("StudyTime")),
+        "PatientBirthDate": valid_date(source, "PatientBirthDate"),
+        "StudyDate": valid_date(source, "StudyDate"),
+        "StudyTime": valid_time(source, "StudyTime"),
     }
 
 
-def valid_date(value: object) -> str:
-    """A DA value, or nothing for the likes of 00000000. Old separators are dropped."""
-    digits = re.sub(r"[-./]", "", str(value or "").strip())
-    try:
-        day = date.fromisoformat(digits)
-    except ValueError:
-        return ""
-    return digits if digits.isdigit() and 1000 <= day.year < 3000 else ""
+def valid_date(source: Dataset, keyword: str) -> str:
+    """A DA value, or nothing for placeholders such as 00000000. Old separators are dropped."""
+    day = attributes.day(source, keyword)
+    return f"{day:%Y%m%d}" if day and 1000 <= day.year < 3000 else ""
 
 
-def valid_time(value: object) -> str:
+def valid_time(source: Dataset, keyword: str) -> str:
     """A TM value, or nothing. Old separators are dropped."""
-    digits = str(value or "").strip().replace(":", "")
+    digits = attributes.text(source, keyword).replace(":", "")
     return digits if _TIME.fullmatch(digits) else ""
 
 
