@@ -33,7 +33,7 @@ def test_calibration_recovers_a_known_curve_and_keeps_its_sensitivity(model):
     fitted = calibrate(model, [*scores, 50, -np.inf], labels)
     assert (fitted.slope, fitted.intercept) == pytest.approx((2, -1), abs=0.15)
     called = [fitted.impression(score) == "malignant" for score in scores[malignant]]
-    assert 0.95 <= np.mean(called) <= 0.98
+    assert 0.96 <= np.mean(called) <= 0.985
 
 
 @pytest.mark.parametrize(

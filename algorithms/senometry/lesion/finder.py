@@ -14,7 +14,9 @@ from senometry.modelfiles import Network
 
 MOST_LESIONS = 4
 _SMALLEST_AREA = 30
-_CANDIDATE_LOGIT = -1.0
+_CANDIDATE_LOGIT, _FAINTEST_LOGIT = -1.0, -7.0
+_FURTHER_LESION_LOGIT = 1.0
+_SURE_LOGIT = 3.5
 
 Map = NDArray[np.float32]
 
@@ -28,7 +30,6 @@ class Finding:
     """That this is a lesion at all, as a logit."""
     suspicion: Floats
     """The malignancy logit, and the expected BI-RADS category less 3.5."""
-    debug: tuple = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,41 +66,32 @@ class Finder:
 
     def find(self, pixels: Pixels, least_confidence: float) -> list[Finding]:
         """Return the separate lesions in a scan, the most certain first."""
-        whole = self._look(pixels, Window(0, 0, *pixels.shape[::-1]))
+        whole = self._look_at_all(pixels)
         logits = whole.outline_at(whole.window)
         findings: list[Finding] = []
         taken = np.zeros(pixels.shape, np.bool_)
         for rank, seed in enumerate(_candidates(logits)):
-            if (seed & taken).sum() > 0.5 * seed.sum() or (rank and logits[seed].max() < 1):
+            if rank and (logits[seed].max() < _FURTHER_LESION_LOGIT or taken[seed].mean() > 0.5):
                 continue
             close = self._look_closely(pixels, seed)
-            blend = 0.65 * close.outline_at(close.window) + 0.35 * logits[close.window.slices]
-            polygon = _best_part(blend > 0, seed[close.window.slices])
+            confidence = (whole.presence + close.presence) / 2
+            if confidence < least_confidence:
+                continue
+            part = close.window.slices
+            # Doubt that there is a lesion lowers all logits alike, which would shrink its outline.
+            blend = 0.6 * close.outline_at(close.window) + 0.4 * _lifted(
+                logits[part], seed[part], 2
+            )
+            polygon = _best_part((blend if rank else _lifted(blend, seed[part], 4)) > 0, seed[part])
             if polygon is None:
                 continue
             polygon = smooth(polygon + close.window[:2])
             mask = fill(polygon, pixels.shape)
-            certainty = [
-                float(np.mean(look.outline_at(close.window)[mask[close.window.slices]]))
-                for look in (whole, close)
-            ]
-            confidence = (whole.presence + close.presence) / 2
-            if confidence >= least_confidence and (mask & taken).sum() < 0.2 * mask.sum():
+            if (mask & taken).sum() < 0.2 * mask.sum():
                 taken |= mask
                 suspicion = _suspicion(whole, close, mask)
                 findings.append(
-                    Finding(
-                        polygon=polygon,
-                        confidence=confidence,
-                        suspicion=suspicion,
-                        debug=(
-                            whole.presence,
-                            close.presence,
-                            *certainty,
-                            *whole.suspicion(mask),
-                            *close.suspicion(mask),
-                        ),
-                    )
+                    Finding(polygon=polygon, confidence=confidence, suspicion=suspicion)
                 )
         return sorted(findings, key=lambda finding: -finding.confidence)
 
@@ -111,10 +103,21 @@ class Finder:
         mask = fill(polygon, pixels.shape)
         if mask.sum() < _SMALLEST_AREA / 2:
             raise UnusableImageError("the reader's outline encloses too little of the scan")
-        whole = self._look(pixels, Window(0, 0, *pixels.shape[::-1]))
-        suspicion = _suspicion(whole, self._look_closely(pixels, mask), mask)
+        suspicion = _suspicion(self._look_at_all(pixels), self._look_closely(pixels, mask), mask)
         # Traced anew, so that a stroke that crosses itself still gives a simple polygon.
         return Finding(polygon=smooth(trace(mask)[0]), confidence=np.inf, suspicion=suspicion)
+
+    def _look_at_all(self, pixels: Pixels) -> _Look:
+        look = self._look(pixels, Window(0, 0, *pixels.shape[::-1]))
+        if abs(look.presence) > _SURE_LOGIT:
+            return look
+        again = self._look(pixels, look.window, step=-1)
+        return _Look(
+            look.window,
+            (look.outline + again.outline) / 2,
+            (look.patches + again.patches) / 2,
+            (look.presence + again.presence) / 2,
+        )
 
     def _look_closely(self, pixels: Pixels, mask: NDArray[np.bool_]) -> _Look:
         window = close_up(Window(*cv2.boundingRect(mask.view(np.uint8))), pixels.shape)
@@ -133,12 +136,19 @@ def _suspicion(whole: _Look, close: _Look, mask: NDArray[np.bool_]) -> Floats:
     return (whole.suspicion(mask) + close.suspicion(mask)) / 2
 
 
+def _lifted(logits: Map, seed: NDArray[np.bool_], peak: float) -> Map:
+    """``logits``, raised if need be so that they reach ``peak`` within ``seed``."""
+    return logits + np.float32(max(0, peak - logits[seed].max()))
+
+
 def _candidates(logits: Map) -> list[NDArray[np.bool_]]:
     """The masks of the places worth a close-up, the likeliest first."""
-    above = logits > _CANDIDATE_LOGIT
+    # Even a faint hint gets its close-up, which often settles it.
+    level = np.clip(logits.max() - 3, _FAINTEST_LOGIT, _CANDIDATE_LOGIT)
+    above = logits > level
     _, labels = cv2.connectedComponents(above.view(np.uint8))
     sizes = np.bincount(labels[above])
-    strengths = np.bincount(labels[above], logits[above] - _CANDIDATE_LOGIT)
+    strengths = np.bincount(labels[above], logits[above] - level)
     ranked = [label for label in np.argsort(-strengths) if sizes[label] >= _SMALLEST_AREA]
     return [labels == label for label in ranked[:MOST_LESIONS]]
 

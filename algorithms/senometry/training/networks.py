@@ -25,13 +25,15 @@ def fit(
     progress: Callable[[str, int, int], None],
     checkpoint: Path | None = None,
     seed: int = 0,
+    pause_at: int | None = None,
 ) -> None:
     """Train ``network`` in place with AdamW and leave it in evaluation mode.
 
     ``loss_at`` draws one batch with the generator that it is given and returns its loss; it runs
     under bfloat16 autocast where the CPU has that. ``groups`` are the optimiser's parameter groups,
     each with its peak ``lr``; rates warm up, then fall linearly to zero. A run resumes from
-    ``checkpoint`` if that exists, and draws the same batches as if it had not stopped.
+    ``checkpoint`` if that exists, and draws the same batches as if it had not stopped. It stops
+    early after step ``pause_at``.
     """
     optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     peaks = [group["lr"] for group in optimiser.param_groups]
@@ -44,7 +46,7 @@ def fit(
     bfloat16 = torch.cpu._is_avx512_bf16_supported()
     network.train()
     losses = []
-    for step in range(done + 1, steps + 1):
+    for step in range(done + 1, (pause_at or steps) + 1):
         share = min(step / (_WARM_UP * steps), (steps + 1 - step) / ((1 - _WARM_UP) * steps), 1)
         for group, peak in zip(optimiser.param_groups, peaks, strict=True):
             group["lr"] = peak * share
@@ -57,7 +59,7 @@ def fit(
         optimiser.step()
         losses.append(loss.item())
         progress("Training the network", step, steps)
-        if step % _CHECKPOINT_STEPS == 0 or step == steps:
+        if step % _CHECKPOINT_STEPS == 0 or step in (pause_at, steps):
             logger.info("step %d of %d: loss %.4f", step, steps, np.mean(losses))
             losses.clear()
             if checkpoint is not None:

@@ -61,6 +61,44 @@ def without_lesion(scene: Scene, rng: Generator) -> Scene | None:
     return scene.columns(np.pad(strip, (0, wanted - len(strip)), "reflect"))
 
 
+def graft(host: Scene, donor: Scene, rng: Generator) -> Scene:
+    """A normal scan with ``donor``'s lesions, and the tissue around and behind them, blended in.
+
+    Where one scanner supplies most normal scans, the network otherwise overlooks plain cancers
+    on that scanner.
+    """
+    height, width = host.mask.shape
+    donor = donor.columns(np.arange(donor.mask.shape[1])[:: rng.choice([-1, 1])])
+    left, top, across, down = cv2.boundingRect(donor.mask)
+    natural = height / len(donor.mask) * rng.uniform(0.8, 1.4)
+    zoom = min(natural, 0.7 * width / across, 0.75 * height / down)
+    x = rng.uniform(0.05, 0.95) * (width - zoom * across)
+    y = min(zoom * top * rng.uniform(0.6, 1.1), 0.9 * height - zoom * down)
+    move = np.array([[zoom, 0, x - zoom * left], [0, zoom, y - zoom * top]])
+    mask = cv2.warpAffine(donor.mask, move, (width, height)).astype(np.uint8)
+    tissue = cv2.warpAffine(donor.pixels, move, (width, height), borderMode=cv2.BORDER_REFLECT)
+    reach = zoom * np.sqrt(across * down)
+    distance = cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3) / reach
+    around = np.clip((0.55 - distance) / 0.35, 0, 1)
+    fade = np.clip(1.3 - (np.arange(height) - y - zoom * down) / (1.2 * reach), 0, 1)
+    share = np.maximum.accumulate(around, axis=0) * fade[:, None]
+    ring = (around > 0) & (around < 1)
+    if not mask.any() or not ring.any():
+        return donor
+    ours, theirs = host.pixels[ring], tissue[ring]
+    gain = np.clip(ours.std() / (theirs.std() + 1), 0.75, 1.3)
+    matched = (tissue - theirs.mean()) * gain + max(ours.mean(), 0.6 * theirs.mean())
+    blend = share * matched + (1 - share) * host.pixels
+    return Scene(blend.clip(0, 255).astype(np.uint8), mask)
+
+
+def sham_graft(host: Scene, donor: Scene, tissue: Scene, rng: Generator) -> Scene:
+    """A graft of normal ``tissue`` in the shape of ``donor``'s, so that seams prove nothing."""
+    filled = Scene(resize(tissue.pixels, *donor.mask.shape[::-1]), donor.mask)
+    pixels = graft(host, filled, rng).pixels
+    return Scene(pixels, np.zeros_like(pixels))
+
+
 def dark_spot(scene: Scene, rng: Generator) -> Window:
     """A place that might be taken for a lesion: darker than its surroundings."""
     small = resize(scene.pixels, 48, 48).astype(np.float32)

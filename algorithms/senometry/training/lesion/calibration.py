@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from senometry.errors import TrainingDataError
 from senometry.lesion import Calibration, LesionModel
 
-SENSITIVITY = 0.96
+SENSITIVITY = 0.97
 """Aimed at among outlined cancers, which leaves room for those that get no outline."""
 FEWEST_OF_A_CLASS = 5
 

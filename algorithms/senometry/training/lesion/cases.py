@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from senometry.lesion.outlines import fill, trace
 from senometry.lesion.scan import Scan
 from senometry.lesion.scanarea import find_scan_areas
 from senometry.lesion.views import Pixels
+from senometry.modelfiles import Network
 from senometry.training.samples import Progress, Sample
 
 logger = logging.getLogger(__name__)
@@ -78,9 +80,9 @@ def _case(sample: Sample[Sonogram]) -> Case:
     return Case(sample, scan.pixels, mask)
 
 
-def observe(finder: Finder, cases: Sequence[Case], progress: Progress) -> list[Observation]:
-    """Outline each case as serving would, and measure its labelled lesion."""
-    observations = []
+def observe(network: Path, cases: Sequence[Case], progress: Progress) -> list[Observation]:
+    """Outline each case with the ONNX file ``network``, and measure its labelled lesion."""
+    finder, observations = Finder(Network(network.read_bytes())), []
     for done, case in enumerate(cases, 1):
         progress("Outlining and measuring", done, len(cases))
         try:

@@ -27,7 +27,7 @@ from senometry.training.lesion.cases import Observation
 USEFUL_KAPPA = 0.4
 """A descriptor that agrees less than this with its readers is withheld."""
 _SVM_COSTS = (3e-4, 1e-3, 3e-3, 1e-2, 1e-1)
-_FALSE_OUTLINES = 0.06
+_FALSE_OUTLINES = 0.09
 _FEWEST_NORMALS = 30
 _FEWEST_DESCRIBED = 15
 _SUSPICIOUS_WORD = {"shape": "irregular", "margin": "not circumscribed"}
@@ -38,7 +38,7 @@ def write_model(
     seen: Sequence[Observation],
     unseen: Sequence[Observation],
     *,
-    least_confidence: float,
+    least_confidence: float = 0.0,
 ) -> None:
     """Complete the model in ``out``, where the network already lies.
 
@@ -134,7 +134,7 @@ def _least_confidence(unseen: Sequence[Observation], fallback: float) -> float:
     normals = [each.confidence for each in unseen if each.sample.label == "normal"]
     if len(normals) < _FEWEST_NORMALS:
         return fallback
-    return float(np.clip(np.quantile(normals, 1 - _FALSE_OUTLINES, method="higher"), -1, 2))
+    return float(np.clip(np.quantile(normals, 1 - _FALSE_OUTLINES, method="higher"), -1.5, 1))
 
 
 def _patients(observations: Sequence[Observation]) -> np.ndarray:

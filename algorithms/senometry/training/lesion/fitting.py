@@ -8,9 +8,8 @@ import numpy as np
 
 from senometry.errors import TrainingDataError
 from senometry.images import Sonogram
-from senometry.lesion.finder import Finder
 from senometry.lesion.model import NETWORK_FILE
-from senometry.modelfiles import ModelFolder, Network
+from senometry.modelfiles import ModelFolder
 from senometry.training.lesion.calibration import require_both_classes
 from senometry.training.lesion.cases import Case, observe, prepare
 from senometry.training.lesion.decisions import write_model
@@ -35,7 +34,7 @@ def train(
     if not network:
         shipped = ModelFolder.open(None, "lesion")
         (out / NETWORK_FILE).write_bytes(shipped.read(NETWORK_FILE))
-        finish(out, cases, [], progress, shipped.settings["least_confidence"])
+        _finish(out, cases, [], progress, shipped.settings["least_confidence"])
         return
     folds = [_fold(case.sample) for case in cases]
     kept = min(folds)
@@ -47,14 +46,14 @@ def train(
 
     from senometry.training.lesion.network import BATCH, LesionNetwork, export_network, fit_network
 
-    model = LesionNetwork()
+    model = LesionNetwork.start()
     steps = int(np.clip(_VIEWS_OF_EACH_IMAGE * len(fitting) / BATCH, *_STEPS))
     fit_network(model, fitting, steps=steps, progress=progress)
     export_network(model, out / NETWORK_FILE)
-    finish(out, fitting, tuning, progress)
+    _finish(out, fitting, tuning, progress)
 
 
-def finish(
+def _finish(
     out: Path,
     fitting: Sequence[Case],
     tuning: Sequence[Case],
@@ -62,9 +61,8 @@ def finish(
     least_confidence: float = 0.0,
 ) -> None:
     """Complete the model whose network, which never saw ``tuning``, lies in ``out``."""
-    finder = Finder(Network((out / NETWORK_FILE).read_bytes()))
     lesions = [case for case in fitting if case.sample.label != "normal"]
-    seen, unseen = observe(finder, lesions, progress), observe(finder, tuning, progress)
+    seen, unseen = (observe(out / NETWORK_FILE, part, progress) for part in (lesions, tuning))
     write_model(out, seen, unseen, least_confidence=least_confidence)
 
 

@@ -58,7 +58,7 @@ class LesionNetwork(nn.Module):  # type: ignore[misc]
     to be averaged over a lesion; and whether the view holds a lesion at all.
     """
 
-    def __init__(self, *, pretrained: bool = True) -> None:
+    def __init__(self, *, pretrained: bool) -> None:
         super().__init__()
         self.encoder = timm.create_model(
             BACKBONE, pretrained=pretrained, img_size=SIDE, in_chans=1, drop_path_rate=0.1
@@ -76,6 +76,15 @@ class LesionNetwork(nn.Module):  # type: ignore[misc]
         self.local, self.overall = nn.Linear(_WIDTH, 3), nn.Linear(_WIDTH, 3)
         for head in (self.local, self.overall):
             nn.init.zeros_(head.weight)
+
+    @classmethod
+    def start(cls, checkpoint: Path | None = None) -> "LesionNetwork":
+        """A network to train: an earlier run's, or else DINOv2's, fetched from Hugging Face."""
+        torch.manual_seed(0)
+        network = cls(pretrained=checkpoint is None)
+        if checkpoint is not None:
+            network.load_state_dict(torch.load(checkpoint, weights_only=True)["network"])
+        return network
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         tokens = self.encoder._pos_embed(self.encoder.patch_embed(pixels))
@@ -110,15 +119,22 @@ class _Views:
         weights = np.array([sizes[example.source] ** -0.35 for example in self.lesions])
         self.shares = weights / weights.sum()
 
-    def draw(self, rng: Generator, *, close: bool, lesion: bool) -> tuple[Scene, Example]:
+    def draw(
+        self, rng: Generator, *, close: bool, lesion: bool, grafts: bool
+    ) -> tuple[Scene, Example]:
         example = self.lesions[rng.choice(len(self.lesions), p=self.shares)]
         scene = example.scene
+        grafts = grafts and bool(self.normals) and example.complete
         if not lesion:
             beside = augment.without_lesion(scene, rng) if example.complete else None
             if beside is not None and (rng.random() < 0.7 or not self.normals):
                 scene = beside
             elif self.normals:
-                scene = self.normals[rng.integers(len(self.normals))].scene
+                scene = self._normal(rng)
+            if grafts and not scene.mask.any() and rng.random() < 0.2:
+                scene = augment.sham_graft(self._normal(rng), example.scene, scene, rng)
+        elif grafts and rng.random() < (0.12 if close else 0.35):
+            scene = augment.graft(self._normal(rng), scene, rng)
         target = (augment.one_lesion if scene.mask.any() else augment.dark_spot)(scene, rng)
         if rng.random() < (0.3 if scene.mask.any() else 0.5):
             scene = augment.with_marks(scene, target, rng)
@@ -128,10 +144,15 @@ class _Views:
             view = augment.whole_view(scene, rng)
         return augment.another_scanner(view, rng), example
 
-    def batch(self, rng: Generator) -> list[tuple[Scene, Example]]:
+    def _normal(self, rng: Generator) -> Scene:
+        return self.normals[rng.integers(len(self.normals))].scene
+
+    def batch(self, rng: Generator, grafts: bool) -> list[tuple[Scene, Example]]:
         kinds = [(False, True)] * 5 + [(False, False)] * 3 + [(True, True)] * 6
         kinds += [(True, False)] * (BATCH - len(kinds))
-        return [self.draw(rng, close=close, lesion=lesion) for close, lesion in kinds]
+        return [
+            self.draw(rng, close=close, lesion=lesion, grafts=grafts) for close, lesion in kinds
+        ]
 
 
 def _loss(network: LesionNetwork, batch: Sequence[tuple[Scene, Example]]) -> Tensor:
@@ -172,6 +193,8 @@ def fit_network(
     progress: Progress,
     checkpoint: Path | None = None,
     seed: int = 0,
+    pause_at: int | None = None,
+    grafts: bool = True,
 ) -> None:
     """Train ``network`` for ``steps`` batches of random views of the ``cases`` with a mask."""
     groups = [
@@ -188,12 +211,13 @@ def fit_network(
     views = _Views([Example.of(case) for case in cases if case.mask is not None])
     networks.fit(
         network,
-        lambda rng: _loss(network, views.batch(rng)),
+        lambda rng: _loss(network, views.batch(rng, grafts)),
         steps=steps,
         groups=groups,
         progress=progress,
         checkpoint=checkpoint,
         seed=seed,
+        pause_at=pause_at,
     )
 
 
