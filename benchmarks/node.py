@@ -39,7 +39,7 @@ def intake(folder: Path) -> None:
         for senders in (1, 8):
             ours, theirs = [], []
             for _ in range(RUNS):
-                paths = copies(study, 8, folder / "in")
+                paths = copies(study, 32, folder / "in")
                 size = len(paths) // senders
                 batches = [paths[at : at + size] for at in range(0, len(paths), size)]
                 ours.append(seconds(lambda b=batches: node.send(*b)) / len(paths))

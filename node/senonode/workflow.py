@@ -208,6 +208,9 @@ class Engine:
             ):
                 DBOS.enqueue_workflow(name, self._workflows[name], key)
             DBOS.wake_queue(name)
+        # What another machine queued and has no room for.
+        if any(workflow.status == "ENQUEUED" for workflow in active):
+            DBOS.wake_queue("assess")
         return blocked
 
     def _due_studies(self, limit: int) -> list[int]:
