@@ -5,14 +5,29 @@ import logging
 import warnings
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydicom import Dataset, config, dcmread
 from pydicom.dataelem import RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
 from pydicom.tag import Tag
 
+from senonode.imaging.attributes import without_damage
 from senonode.reports import build_reports
-from tests.reports.report_cases import KINDS, header, items, reports, review, saved, screening
+from tests.reports.report_cases import (
+    KINDS,
+    density_result,
+    header,
+    items,
+    mammogram,
+    prose,
+    reports,
+    review,
+    saved,
+    screening,
+    study,
+)
 
 ONE_VIEW = [("L", "CC")]
 NAMES = [
@@ -160,3 +175,30 @@ def test_reports_hang_after_the_images(sent, number):
 def test_malformed_series_number_is_ignored(sent):
     assessed = screening(ONE_VIEW, source=with_bytes(SeriesNumber=sent))
     assert reports(assessed, ["sr"])["sr"].SeriesNumber == 9002
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([b"", b"ISO IR 100", b"UTF-8", b"\\", *(each.encode() for each, _ in NAMES)]),
+    st.dictionaries(
+        st.sampled_from([element.keyword for element in header()]),
+        st.binary(max_size=24) | st.text("^=\\\x1b$B(.0 é", max_size=24).map(str.encode),
+    ),
+)
+@pytest.mark.filterwarnings("ignore:::pydicom")
+def test_any_header_gets_its_reports(character_set, values):
+    source = without_damage(with_bytes(SpecificCharacterSet=character_set, **values))
+    for report in reports(screening(ONE_VIEW, source=source)).values():
+        assert "BI-RADS density c" in prose(report)
+
+
+@pytest.mark.parametrize("uid", ["1.02.3", "1.2.abc", "1." + "2" * 70])
+@pytest.mark.filterwarnings("ignore:.*VR UI")
+def test_malformed_source_uid_is_quoted_as_it_is(uid):
+    image = mammogram(1, "L", "CC")
+    named = image.reference.model_copy(update={"sop_instance_uid": uid})
+    assessed = study([image.model_copy(update={"reference": named})], density_result())
+    for report in reports(assessed).values():
+        assert {e.value for e in report.iterall() if e.keyword == "ReferencedSOPInstanceUID"} == {
+            uid
+        }

@@ -1,6 +1,6 @@
 """Opens senonode's reports in the OHIF viewer, against Orthanc, and checks what a reader sees.
 
-    python -m tools.ohif.check [PATH...] [--ohif VERSION] [--touch] [--out DIR]
+    python -m tools.ohif.check [PATH...] [--ohif VERSION] [--out DIR]
 
 Each PATH is a file or folder with one study; without any, phantoms stand in for each kind of
 report. It needs the test extra, npm, Debian's chromium, orthanc and orthanc-dicomweb, and the
@@ -103,13 +103,11 @@ def result_in_words(findings: Findings, has_regions: bool) -> list[str]:
     return [f"BI-RADS density {findings.category}"]
 
 
-def check_report(viewer, findings, previews, report, shot: Path, touch) -> Iterator[str | None]:
+def check_report(viewer, findings, previews, report, shot: Path) -> Iterator[str | None]:
     viewer.open_series(report.SeriesDescription)
     images = [image for image in findings.reading.analysed if image.rois or image.lesions]
 
     def unseen_words():
-        if touch and images:
-            viewer.touch()
         absent = [w for w in result_in_words(findings, bool(images)) if w not in viewer.text()]
         return f"{absent} is not shown" if absent else None
 
@@ -135,8 +133,7 @@ def check_summary(viewer, summary, shot: Path) -> Iterator[str | None]:
     viewer.page.screenshot(path=f"{shot}.png")
 
 
-def check_study(name, paths, pacs, open_viewer, scratch: Path, options) -> list[str]:
-    out = options.out
+def check_study(name, paths, pacs, open_viewer, scratch: Path, out: Path) -> list[str]:
     assessed = assess([StudyFile(path, path.name, True) for path in paths], AnalysisOptions())
     if not assessed.assessment.topics:
         return [f"{name}: nothing in it is eligible"]
@@ -156,11 +153,7 @@ def check_study(name, paths, pacs, open_viewer, scratch: Path, options) -> list[
             print(f"{name}, {kind}", flush=True)
             viewer = open_viewer(assessed.assessment.study_instance_uid)
             shot = out / f"{name}-{kind}"
-            found = [
-                *check_report(
-                    viewer, findings, assessed.previews, reports[kind], shot, options.touch
-                )
-            ]
+            found = [*check_report(viewer, findings, assessed.previews, reports[kind], shot)]
             if kind == "sr":
                 found += check_summary(viewer, reports["summary"], out / f"{name}-summary")
             faults += [f"{name}, {kind}: {fault}" for fault in [*found, *viewer.errors()] if fault]
@@ -173,7 +166,6 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH")
     parser.add_argument("--ohif", default="3.13.2", metavar="VERSION")
     parser.add_argument("--out", type=Path, default=Path("build/ohif"), metavar="DIR")
-    parser.add_argument("--touch", action="store_true", help="touch the image first (OHIF 3.12)")
     options = parser.parse_args()
     application = fetch(options.out, options.ohif)
 
@@ -194,7 +186,7 @@ def main() -> int:
             return Viewer(chromium, application, pacs.url, study_uid)
 
         for name, paths in studies.items():
-            faults += check_study(name, paths, pacs, open_viewer, scratch, options)
+            faults += check_study(name, paths, pacs, open_viewer, scratch, options.out)
     print("\n".join(faults) or f"No faults. Screenshots are in {options.out}.")
     return 1 if faults else 0
 

@@ -75,13 +75,6 @@ class Viewer:
         """Accept OHIF's offer to make the rectangles its own, which puts them on every view."""
         self.page.locator("[data-cy=yes-hydrate-btn]").click()
 
-    def touch(self):
-        """Change the window by a hair, which makes OHIF draw its overlays again."""
-        self.page.mouse.move(600, 800)
-        self.page.mouse.down()
-        self.page.mouse.move(606, 800, steps=2)
-        self.page.mouse.up()
-
     def until(self, fault: Callable[[], str | None]) -> str | None:
         """Wait for ``fault`` to find nothing, and return what it last found."""
         deadline = time.monotonic() + SETTLING_SECONDS
