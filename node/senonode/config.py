@@ -125,6 +125,12 @@ class StowDestination(_ObjectDestination):
     password: SecretStr = SecretStr("")
     token: SecretStr | None = None
 
+    @model_validator(mode="after")
+    def _tls_is_used(self) -> Self:
+        if self.tls and self.url.scheme != "https":
+            raise ValueError("tls is set, so the url must start with https://")
+        return self
+
 
 class HL7Destination(_Destination):
     kind: Literal["hl7"]

@@ -62,12 +62,12 @@ def run(settings: Settings, *, listen: bool) -> None:
             with metrics.assessment_seconds.time():
                 pipeline.assess(study_id)
 
-        engine.start(assess, Courier(settings, database, spool).deliver)
-        if listener:
-            listener.start()
         http_port = None
         if settings.http_port is not None:
             http_port = _start_http(pipeline, metrics, engine, stop, console=listen)
+        engine.start(assess, Courier(settings, database, spool).deliver)
+        if listener:
+            listener.start()
         threading.Thread(target=_keep_house, args=(pipeline, engine, stop), daemon=True).start()
         # What start-up loaded stays for good, and need not be walked by each collection.
         gc.freeze()

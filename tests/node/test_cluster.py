@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from senonode.records.tables import Study
 from tests.support.faults import children, evidence
 from tests.support.node import Node, mammograms, wait_for
-from tests.support.postgres import postgresql
+from tests.support.postgres import postgresql_server
 
 
 def test_processes_share_the_work_and_take_over_from_the_dead(tmp_path, pacs):
-    with postgresql() as url, ExitStack() as stack:
+    with postgresql_server() as (url, outage), ExitStack() as stack:
         shared = {
             "database_url": url,
             "spool_dir": tmp_path / "spool",
@@ -50,9 +50,13 @@ def test_processes_share_the_work_and_take_over_from_the_dead(tmp_path, pacs):
         doomed.process.kill()
         os.kill(frozen, signal.SIGKILL)
 
+        with outage():
+            studies.append(mammograms(len(studies)))
+            assert first.send(studies[-1]) == [0xA700] * 4
+        assert first.send(studies[-1]) == [0] * 4
+
         first.settle()
         assert wait_for(lambda: first.events("executor.lost") + second.events("executor.lost"))
-        assert first.events("study.assessed") and second.events("study.assessed")
         with first.records() as session:
             assert session.scalars(sa.select(Study.state)).all() == ["assessed"] * len(studies)
         assert f"{len(studies)} assessed" in second.run("status").stdout

@@ -1,10 +1,14 @@
 import os
+import random
+import re
 import socket
 import struct
 import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 from copy import deepcopy
+from types import SimpleNamespace
 
 import pytest
 from pydicom import dcmread, uid
@@ -13,11 +17,13 @@ from pynetdicom.presentation import build_context
 
 from senonode import phantoms
 from senonode.demo.pacs import send_files
+from senonode.imaging.syntaxes import TRANSFER_SYNTAXES
 from senonode.intake.contexts import VERIFICATION
 from senonode.network import UnreachableError, associate, connection_of
-from senonode.records.tables import AuditEvent, Image, Study
+from senonode.records.tables import AuditEvent, Delivery, Image, Study
+from tests.support import dicom
 from tests.support.needs import program, real_data
-from tests.support.node import mammograms, save, wait_for
+from tests.support.node import mammograms, save, wait_for, write_config
 
 
 def connect(site, contexts=None, **options):
@@ -51,6 +57,26 @@ def test_dcmtk_sends_in_any_fragment_size(site, tmp_path, pdu):
     images = mammograms()
     assert storescu(site, "--max-send-pdu", pdu, *save(images, tmp_path / "in")).returncode == 0
     assert {dcmread(file).PixelData for file in site.files()} == {i.PixelData for i in images}
+
+
+@pytest.mark.parametrize("syntax", TRANSFER_SYNTAXES, ids=lambda syntax: syntax.keyword)
+def test_each_transfer_syntax_is_negotiated_and_analysed(site, tmp_path, syntax):
+    image = mammograms()[0]
+    path = dicom.save(dicom.encoded(image, syntax), tmp_path / "in" / "0.dcm")
+    profile = tmp_path / "storescu.cfg"
+    profile.write_text(
+        f"[[TransferSyntaxes]]\n[Only]\nTransferSyntax1 = {syntax}\n"
+        f"[[PresentationContexts]]\n[Only]\nPresentationContext1 = {image.SOPClassUID}\\Only\n"
+        "[[Profiles]]\n[Only]\nPresentationContexts = Only\n"
+    )
+    if "HTJ2K" in syntax.keyword:
+        # DCMTK 3.6.7 is older than these syntaxes, and cannot read such a file.
+        assert list(send_files(site.address, [path])) == [0]
+    else:
+        assert storescu(site, "--config-file", profile, "Only", path).returncode == 0
+    assert dcmread(site.files()[0]).file_meta.TransferSyntaxUID == syntax
+    site.work()
+    assert site.rows(Image)[0].status == "analysed"
 
 
 def test_a_study_is_due_at_its_fourth_view_and_otherwise_waits(make_site):
@@ -134,6 +160,59 @@ def test_an_object_past_a_limit_is_refused_and_the_association_goes_on(make_site
     assert statuses == [0xC000, 0]
     assert word in site.rows(Image)[0].reason
     assert len(site.files()) == 1
+
+
+CAPPED_LISTENER = """
+import pathlib, resource, sys
+from senonode.config import load_settings
+from senonode.intake.listener import Listener
+from senonode.intake.receiver import Database, Receiver, Spool
+
+settings = load_settings(pathlib.Path(sys.argv[1]))
+receiver = Receiver(settings, Database.open(settings, create=True), Spool.open(settings))
+listener = Listener(settings, receiver)
+used = int(pathlib.Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_DATA, (used + 100 * 2**20,) * 2)
+listener.start()
+print(listener.port, flush=True)
+sys.stdin.read()
+"""
+
+
+def test_large_objects_are_taken_or_refused_under_a_memory_cap(tmp_path):
+    config = write_config(tmp_path, limits={"object_mb": 200})
+    command = [sys.executable, "-c", CAPPED_LISTENER, config]
+    answers = []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as listener:
+        site = SimpleNamespace(address=SimpleNamespace(port=int(listener.stdout.readline())))
+        for megabytes in (250, 150):
+            loop = phantoms.ultrasound_image(megabytes, frames=2, PixelData=bytes(megabytes << 20))
+            (path,) = save([loop], tmp_path / "in")
+            said = storescu(site, "--verbose", path).stderr
+            answers += re.findall(r"Store Response \((.*)\)", said)
+            path.unlink()
+    assert answers == ["Error: CannotUnderstand", "Success"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(3))
+def test_any_mutated_header_ends_as_a_report_a_skip_or_a_failure(site, tmp_path, seed):
+    chance = random.Random(seed)
+    images = [i for n in range(12) for i in (mammograms(n)[0], phantoms.ultrasound_image(100 + n))]
+    paths = save(images, tmp_path / "in")
+    for path, image in zip(paths, images, strict=True):
+        content = bytearray(path.read_bytes())
+        start = 144 + int.from_bytes(content[140:144], "little")
+        for _ in range(chance.randint(1, 6)):
+            at = chance.randrange(start, len(content) - len(image.PixelData))
+            content[at] = chance.choice([0, 0xFF, 0x5C, chance.randrange(256)])
+        path.write_bytes(content)
+    assert set(send_files(site.address, paths)) <= {0, 0xC000}
+    site.work()
+    statuses = [image.status for image in site.rows(Image)]
+    assert len(statuses) == len(paths) and "waiting" not in statuses
+    assert {"analysed", "failed"} <= set(statuses)
+    assert {delivery.state for delivery in site.rows(Delivery)} == {"delivered"}
 
 
 def test_the_wrong_called_title_is_rejected(site):

@@ -40,6 +40,14 @@ def test_records_of_every_version_open_whole(tmp_path, version):
         assert session.scalar(sa.text("SELECT * FROM alembic_version")) == str(SCHEMA_VERSION)
 
 
+def test_a_folder_that_others_use_is_not_closed_but_the_records_are(tmp_path):
+    (tmp_path / "theirs").mkdir()
+    tmp_path.chmod(0o755)
+    with Database.open(load_settings(data_dir=tmp_path), create=True):
+        modes = {path.stat().st_mode & 0o777 for path in tmp_path.glob("records.*")}
+    assert (tmp_path.stat().st_mode & 0o777, modes) == (0o755, {0o600})
+
+
 def test_records_of_a_newer_release_are_refused(tmp_path):
     settings = load_settings(data_dir=tmp_path)
     with Database.open(settings, create=True) as database, database.write() as session:

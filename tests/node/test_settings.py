@@ -40,6 +40,10 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         ('pacs = "localhost:104"', "pacs: write it as AE@HOST:PORT"),
         ('ae_title = "MUCH_TOO_LONG_FOR_DICOM"', "ae_title: an AE title has 1 to 16"),
         ('pacs = "A@b:1"\n[[destinations]]\nname = "pacs"\naddress = "A@b:2"', "name of its own"),
+        (
+            '[[destinations]]\nname = "a"\nkind = "stow"\nurl = "http://b"\ntls = {}',
+            "must start with https",
+        ),
         ("port = ", "Cannot read the settings file .* Invalid value"),
         ("_env_file = 'x'", "_env_file: unknown key"),
     ],

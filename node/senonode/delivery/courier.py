@@ -40,8 +40,11 @@ class Courier:
                     errors.append(error)
             except UnreachableError as outage:
                 with self.database.write() as session:
-                    outbox.record_outage(session, (d.id for d in batch[len(errors) :]), str(outage))
+                    outbox.record_outage(session, [d.id for d in batch[len(errors) :]], str(outage))
                 raise
+            except Exception as surprise:
+                # It is laid on the report in hand, which then holds up no other.
+                errors.append(describe(surprise))
             finally:
                 self._record(batch, errors)
 

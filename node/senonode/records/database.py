@@ -38,6 +38,8 @@ class Database:
         if settings.database_url:
             engine = _postgresql_engine(settings.database_url.get_secret_value())
         elif create or file.exists():
+            if create and not file.exists():
+                file.touch(0o600)
             engine = sqlite_engine(file, synchronous="FULL")
         else:
             raise SetupError(
@@ -122,6 +124,8 @@ def _postgresql_engine(text: str) -> sa.Engine:
 def make_private(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)
+        # Closing a folder such as /tmp or /srv would lock others out. Our files are private anyway.
+        if all(each.name in ("spool", "lost+found") for each in folder.iterdir() if each.is_dir()):
+            folder.chmod(0o700)
     except OSError as error:
         raise SetupError(f"Cannot use the data folder {folder}: {error.strerror}.") from None

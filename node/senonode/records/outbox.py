@@ -1,6 +1,6 @@
 """The deliveries: what is due, what came of an attempt, and taking up failures again."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -67,9 +67,13 @@ def record_attempt(session: Session, delivery_id: int, error: str | None) -> Del
     return delivery
 
 
-def record_outage(session: Session, delivery_ids: Iterable[int], error: str) -> None:
+def record_outage(session: Session, delivery_ids: Sequence[int], error: str) -> None:
     """Show why deliveries wait. An outage is not their fault, so it does not set them back."""
     session.execute(sa.update(Delivery).where(Delivery.id.in_(delivery_ids)).values(error=error))
+    # The first goes to the back all the same, in case it is what makes the peer hang up.
+    session.execute(
+        sa.update(Delivery).where(Delivery.id.in_(delivery_ids[:1])).values(due_at=now())
+    )
 
 
 def give_up(session: Session, after: timedelta) -> None:
