@@ -68,7 +68,7 @@ def drifts(session: Session) -> dict[str, Drift]:
             newest[scanner] = last.study_date
             alike = {"model": last.density_model, "calibration": last.density_calibration}
             values = {"scanner": scanner, "today": date.today(), **alike}
-            series[scanner] = list(session.connection().scalars(_ALIKE, values).all())
+            series[scanner] = list(filter(None, session.connection().scalars(_ALIKE, values)))
     found = {}
     for scanner, categories in series.items():
         idle = max(newest.values()) - newest[scanner] > _IDLE

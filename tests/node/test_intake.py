@@ -31,8 +31,8 @@ def connect(site, contexts=None, **options):
     return associate("TEST", site.address, contexts, tls=None, timeout_seconds=20, **options)
 
 
-def storescu(site, *arguments):
-    command = [program("storescu"), "-aec", "SENONODE", "127.0.0.1", site.address.port, *arguments]
+def storescu(site, *arguments, sender="storescu"):
+    command = [program(sender), "-aec", "SENONODE", "127.0.0.1", site.address.port, *arguments]
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=60)
 
 
@@ -69,11 +69,10 @@ def test_each_transfer_syntax_is_negotiated_and_analysed(site, tmp_path, syntax)
         f"[[PresentationContexts]]\n[Only]\nPresentationContext1 = {image.SOPClassUID}\\Only\n"
         "[[Profiles]]\n[Only]\nPresentationContexts = Only\n"
     )
-    if "HTJ2K" in syntax.keyword:
-        # DCMTK 3.6.7 is older than these syntaxes, and cannot read such a file.
-        assert list(send_files(site.address, [path])) == [0]
-    else:
-        assert storescu(site, "--config-file", profile, "Only", path).returncode == 0
+    sender = os.environ.get("NEWER_STORESCU") if "HTJ2K" in syntax.keyword else "storescu"
+    if sender is None:
+        pytest.skip("needs a storescu that knows HTJ2K (DCMTK 3.7) in NEWER_STORESCU")
+    assert storescu(site, "--config-file", profile, "Only", path, sender=sender).returncode == 0
     assert dcmread(site.files()[0]).file_meta.TransferSyntaxUID == syntax
     site.work()
     assert site.rows(Image)[0].status == "analysed"

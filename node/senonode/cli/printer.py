@@ -132,7 +132,8 @@ class Printer:
             status = Text(image.status, _STYLES[image.status])
             table.add_row(Text(image.name), _label(image), status, Text(_result(image)))
         written = [Text(f"Wrote {display_name(path)}", "dim") for path in reports]
-        for block in (*lines, table, *written):
+        blocks: list[Text | Table] = [*lines, table, *written]
+        for block in blocks:
             self._out.print(Padding.indent(block, 2))
         self._out.print()
 

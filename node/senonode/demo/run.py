@@ -127,7 +127,7 @@ def _items(item: Dataset, codes: Sequence[str]) -> Iterator[str]:
 
 def _show_the_rest(database: Database, files: Sequence[Path]) -> bool:
     """Print what was not analysed and why. Returns whether anything failed."""
-    names = {read_file_meta_info(path).MediaStorageSOPInstanceUID: path for path in files}
+    names = {str(read_file_meta_info(path).MediaStorageSOPInstanceUID): path for path in files}
     with database.read() as session:
         left = session.scalars(sa.select(Image).where(Image.reason.is_not(None))).all()
         if left:

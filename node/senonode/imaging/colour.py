@@ -41,7 +41,7 @@ def _is_overlaid(scan: NDArray[np.uint8]) -> bool:
     scan = np.ascontiguousarray(scan[::step, ::step])
     if min(scan.shape[:2]) < 16:
         return False
-    planes = cv2.cvtColor(scan, cv2.COLOR_RGB2YCrCb)
+    planes = np.asarray(cv2.cvtColor(scan, cv2.COLOR_RGB2YCrCb), np.uint8)
     band = planes[..., 0] >> 3
     chroma = planes[..., 1:].astype(np.float32) - 128
     if np.abs(chroma).max() < _OFF_THE_MAP / 2:

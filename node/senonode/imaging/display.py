@@ -172,6 +172,7 @@ def _true_colour(header: Header, stored: NDArray[Any], kind: str) -> NDArray[np.
     if as_rgb * 4 < as_ybr or not (labelled_ybr or as_ybr * 4 < as_rgb):
         return pixels
     if kind.startswith("YBR_PARTIAL"):
-        full = (pixels - np.float32([16, 128, 128])) * np.float32([255 / 219, 255 / 224, 255 / 224])
-        pixels = np.rint(full + np.float32([0, 128, 128])).clip(0, 255).astype(np.uint8)
+        gain = np.array([255 / 219, 255 / 224, 255 / 224], np.float32)
+        full = (pixels - np.array([16, 128, 128], np.float32)) * gain
+        pixels = np.rint(full + np.array([0, 128, 128], np.float32)).clip(0, 255).astype(np.uint8)
     return np.asarray(cv2.cvtColor(pixels[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB), np.uint8)

@@ -234,7 +234,7 @@ def _traced(mask: NDArray[np.uint8]) -> Iterator[NDArray[np.float64]]:
     least = max(_LEAST_AREA, 0.02 * max(areas, default=0))
     for contour, area in zip(contours, areas, strict=True):
         if area >= least:
-            yield contour.reshape(-1, 2) + 0.5
+            yield contour.reshape(-1, 2).astype(np.float64) + 0.5
 
 
 def _polygon(graphic: Dataset) -> NDArray[np.float64] | None:

@@ -52,7 +52,7 @@ def tallies(session: Session, *chosen: Condition) -> Tallies:
 def reasons(session: Session, *chosen: Condition) -> list[tuple[int, str, str]]:
     """Count, state and reason of the studies without a result, the commonest first."""
     found = [
-        (count, state, reason)
+        (count, state, reason or "")
         for state in ("skipped", "failed")
         for count, reason in session.execute(
             sa.select(sa.func.count(), sa.func.min(Study.reason))
