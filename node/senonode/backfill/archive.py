@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -28,6 +28,14 @@ GET_CLASSES = (
     uid.SecondaryCaptureImageStorage,
     uid.ComputedRadiographyImageStorage,
     uid.DigitalXRayImageStorageForPresentation,
+)
+_COMMONEST = (
+    uid.DigitalMammographyXRayImageStorageForPresentation,
+    uid.DigitalMammographyXRayImageStorageForProcessing,
+    uid.BreastTomosynthesisImageStorage,
+    uid.UltrasoundImageStorage,
+    uid.UltrasoundMultiFrameImageStorage,
+    uid.SecondaryCaptureImageStorage,
 )
 _PENDING = (0xFF00, 0xFF01)
 _RETRIEVE_SECONDS = 600
@@ -101,11 +109,15 @@ class Archive:
 
     def _getter(self, receiver: Receiver) -> AbstractContextManager[Association]:
         # The PACS picks one syntax for each context, so each stored form needs one of its own.
-        groups = [list(NATIVE[:2]), *([s] for s in TRANSFER_SYNTAXES if s not in NATIVE)]
-        pairs = islice(product(groups, filter(register_storage, GET_CLASSES)), _MOST_CONTEXTS - 1)
+        classes = sorted(filter(register_storage, GET_CLASSES), key=lambda c: c not in _COMMONEST)
+        compressed = [[syntax] for syntax in TRANSFER_SYNTAXES if syntax not in NATIVE]
+        pairs = [*product(classes, [list(NATIVE[:2])]), *product(classes, compressed)]
         return self._associate(
             GET,
-            [build_context(sop_class, list(syntaxes)) for syntaxes, sop_class in pairs],
+            [
+                build_context(sop_class, list(syntaxes))
+                for sop_class, syntaxes in pairs[: _MOST_CONTEXTS - 1]
+            ],
             roles=[build_role(sop_class, scp_role=True) for sop_class in GET_CLASSES],
             handlers=[
                 (evt.EVT_CONN_OPEN, receiver.attach),
