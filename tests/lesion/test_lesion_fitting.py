@@ -45,15 +45,16 @@ def test_calibration_refuses_unusable_labels(model, labels, cause):
         calibrate(model, np.arange(20), np.repeat(labels, 20 // len(labels)))
 
 
-def test_the_shipped_model_reads_real_scans_kept_from_its_network(model, samples):
+def test_serving_reads_real_scans_as_training_prepared_them(model, samples):
+    # The shipped model was fitted on these patients: this guards the pipeline, not the accuracy.
     held = [sample for sample in samples if sample.fold == 1][::5]
     scores, overlaps = [], []
     for sample in held:
         lesions, truth = model.read(sample.load()).lesions, sample.mask()
         scores.append(lesions[0].raw_score if lesions else -np.inf)
         overlaps.append(dice(fill(lesions[0].outline, truth.shape), truth) if lesions else 0)
-    assert auc([sample.label == "malignant" for sample in held], scores) > 0.9
-    assert np.mean(overlaps) > 0.85
+    assert auc([sample.label == "malignant" for sample in held], scores) > 0.95
+    assert np.mean(overlaps) > 0.87
 
 
 def test_a_site_fits_the_papers_classifier_without_torch(samples, tmp_path):

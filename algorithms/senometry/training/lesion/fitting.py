@@ -1,6 +1,5 @@
 """Fit a lesion model from labelled images."""
 
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from senometry.errors import TrainingDataError
 from senometry.images import Sonogram
 from senometry.lesion.model import NETWORK_FILE
 from senometry.modelfiles import ModelFolder
+from senometry.training.folds import patient_folds
 from senometry.training.lesion.calibration import require_both_classes
 from senometry.training.lesion.cases import Case, observe, prepare
 from senometry.training.lesion.decisions import write_model
@@ -36,11 +36,15 @@ def train(
         (out / NETWORK_FILE).write_bytes(shipped.read(NETWORK_FILE))
         _finish(out, cases, [], progress, shipped.settings["least_confidence"])
         return
-    folds = [_fold(case.sample) for case in cases]
+    folds = patient_folds(
+        [case.sample.patient for case in cases],
+        [case.sample.label == "malignant" for case in cases],
+        [case.sample.fold for case in cases],
+    )
     kept = min(folds)
     tuning = [case for case, fold in zip(cases, folds, strict=True) if fold == kept]
     fitting = [case for case, fold in zip(cases, folds, strict=True) if fold != kept]
-    require_both_classes(_malignant([case.sample for case in tuning]), f"fold {kept}, for tuning,")
+    require_both_classes(_malignant([case.sample for case in tuning]), "the tuning fold")
     if not any(case.mask is not None and case.mask.any() for case in fitting):
         raise TrainingDataError("training a network needs lesion masks, in more than one fold")
 
@@ -68,7 +72,3 @@ def _finish(
 
 def _malignant(samples: Sequence[Sample[Sonogram]]) -> np.ndarray:
     return np.array([each.label == "malignant" for each in samples if each.label != "normal"], bool)
-
-
-def _fold(sample: Sample[Sonogram]) -> int:
-    return 1 + zlib.crc32(sample.patient.encode()) % 5 if sample.fold is None else sample.fold

@@ -4,7 +4,7 @@
 
 DATA holds the three public sets, each a folder with a labels.csv. WORK receives checkpoints, from
 which an interrupted run resumes, and the models ``tested`` and ``shipped``. One network is trained
-in three rounds, each adding patients, so that there are always some whom it has not yet seen.
+in four rounds, each adding patients. What they tune is fitted on how it read them before that.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from senometry.training.samples import Sample, no_progress
 
 HOME_SETS, AWAY_SET = ("bus-bra", "bus-uclm"), "breast-lesions-usg"
 ALL_SETS = (*HOME_SETS, AWAY_SET)
-STAGES = ("first", "second", "tested", "figures", "third", "shipped")
+STAGES = ("first", "second", "tested", "figures", "third", "fourth", "shipped")
 
 
 class Release:
@@ -51,11 +51,19 @@ class Release:
         print_figures(self._work / "tested", home | {AWAY_SET: self._samples[AWAY_SET]})
 
     def third(self) -> None:
-        self._round("third", "second", self._cases(ALL_SETS, (2, 3, 4, 5)), steps=1100, seed=2)
+        self._round("third", "second", self._cases(ALL_SETS, (2, 3, 4, 5)), steps=1400, seed=2)
+
+    def fourth(self) -> None:
+        self._round("fourth", "third", self._cases(ALL_SETS, (1, 2, 3, 4, 5)), steps=1000, seed=3)
 
     def shipped(self) -> None:
-        tuning = self._observe("third", self._cases(ALL_SETS, (1,)))
-        self._write("shipped", "third", self._cases(ALL_SETS, (2, 3, 4, 5)), tuning)
+        """Tuned on every patient whom some round had not seen, an unseen hospital's included."""
+        tuning = [
+            *self._observe("first", self._cases(HOME_SETS, (2,))),
+            *self._observe("second", self._cases([AWAY_SET], (2, 3, 4, 5))),
+            *self._observe("third", self._cases(ALL_SETS, (1,))),
+        ]
+        self._write("shipped", "fourth", self._cases(HOME_SETS, (3, 4, 5)), tuning)
 
     @cached_property
     def _samples(self) -> dict[str, list[Sample[Sonogram]]]:
