@@ -42,6 +42,17 @@ class Breast:
         height, width = self.frame.pixels.shape
         return self.frame.source_box(Box(0, 0, width, height))
 
+    def share_inside(self, box: Box) -> float:
+        """How much of a box in the original's pixels lies on the breast, from 0 to 1."""
+        steps = (np.arange(16) + 0.5) / 16
+        columns, rows = np.meshgrid(box.left + steps * box.width, box.top + steps * box.height)
+        points = np.linalg.solve(
+            self.frame.to_source, np.reshape([columns, rows, np.ones_like(rows)], (3, -1))
+        )
+        cells = np.floor(points[1::-1].T / self.frame.pixels.shape * self.mask.shape).astype(int)
+        cells = cells[((cells >= 0) & (cells < self.mask.shape)).all(axis=1)]
+        return float(self.mask[cells[:, 0], cells[:, 1]].sum() / rows.size)
+
     @cached_property
     def depth_mm(self) -> Picture:
         """Each grid pixel's distance from the skin. The picture's edge is not skin."""

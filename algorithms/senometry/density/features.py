@@ -55,7 +55,7 @@ def roi_features(roi: ArrayLike, block: int = 8) -> Values:
 
 def _scale_features(pixels: Values) -> Values:
     tones = requantise(pixels, 256)
-    levels = tones >> 4
+    levels = tones >> np.uint8(4)
     return np.array(
         [
             *histogram_features(pixels),

@@ -1,10 +1,11 @@
 """A shrunken, turned copy of a mammogram that remembers where it lies in the original."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from senometry.errors import UnusableImageError
 from senometry.images import Mammogram
@@ -43,7 +44,9 @@ class Frame:
     def source_box(self, box: Box) -> Box:
         """Where a box of this frame lies in the original."""
         corners = [[box.left, box.left + box.width], [box.top, box.top + box.height], [1, 1]]
-        (left, right), (top, bottom), _ = np.sort(self.to_source @ corners).round(2).tolist()
+        (left, right), (top, bottom), _ = (
+            np.sort(self.to_source @ np.array(corners)).round(2).tolist()
+        )
         return Box(left, top, round(right - left, 2), round(bottom - top, 2))
 
     def _moved(self, pixels: Picture, column: list[int], row: list[int]) -> "Frame":
@@ -83,10 +86,11 @@ def resample(pixels: NDArray[np.uint8] | NDArray[np.uint16], height: int, width:
     white = np.iinfo(pixels.dtype).max
     # Halving is several times faster than the general area average. It stops while each output
     # pixel still covers more than one, so that the last step sets the blur.
-    while pixels.shape[0] >= 4 * height and pixels.shape[1] >= 4 * width:
-        half = pixels.shape[1] // 2, pixels.shape[0] // 2
-        pixels = np.asarray(cv2.resize(pixels, half, interpolation=cv2.INTER_LINEAR))
-    return resize(pixels.astype(np.float32), height, width) / np.float32(white)
+    halved: NDArray[Any] = pixels
+    while halved.shape[0] >= 4 * height and halved.shape[1] >= 4 * width:
+        half = halved.shape[1] // 2, halved.shape[0] // 2
+        halved = cv2.resize(halved, half, interpolation=cv2.INTER_LINEAR)
+    return resize(halved.astype(np.float32), height, width) / np.float32(white)
 
 
 def resize(picture: Picture, height: int, width: int) -> Picture:
@@ -114,7 +118,7 @@ def _unpadded(pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> tuple[slice, sl
     )
 
 
-def span(present: Mask) -> slice:
+def span(present: ArrayLike) -> slice:
     """From the first true element to the last."""
     where = np.flatnonzero(present)
     return slice(int(where[0]), int(where[-1]) + 1)

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from senometry.density.breast import GRID_MM, Breast
-from senometry.density.frame import Mask
+from senometry.density.frame import Mask, Picture
 from senometry.density.pectoral import ChestLine, find_pectoral
 from senometry.results import Box, View
 
@@ -33,12 +33,7 @@ def place_rois(breast: Breast, view: View) -> list[Box]:
     edge = round(_EDGE_MM / GRID_MM)
     clear[:, :edge] = clear[:edge] = clear[-edge:] = False
 
-    # The nipple is the part furthest from the chest; a weighted mean does not jump between pixels.
-    tip = np.exp((ahead_mm - ahead_mm[breast.mask].max()).clip(max=0) / 2) * breast.mask
-    nipple = np.array([np.average(np.arange(len(m)), weights=m) for m in (tip.sum(1), tip.sum(0))])
-    reach = ahead_mm[breast.mask].max() / GRID_MM
-    centre = nipple - reach / 2 * np.array([np.sin(chest.lean), np.cos(chest.lean)])
-
+    centre = _half_way(breast.mask, ahead_mm, chest)
     rows = {count: _best_in_each_row(clear, count, centre) for count in (1, 2)}
     for layout in _LAYOUTS:
         starts = len(clear) - _SIDE * len(layout) + 1
@@ -46,11 +41,21 @@ def place_rois(breast: Breast, view: View) -> list[Box]:
             continue
         cost = np.sum([rows[n][0][k * _SIDE :][:starts] for k, n in enumerate(layout)], axis=0)
         if np.isfinite(cost.min()):
-            tops = int(cost.argmin()) + _SIDE * np.arange(len(layout))
+            tops = range(int(cost.argmin()), len(clear), _SIDE)[: len(layout)]
             return _boxes(
                 breast, [(t, rows[n][1][t], n) for t, n in zip(tops, layout, strict=True)]
             )
     return []
+
+
+def _half_way(mask: Mask, ahead_mm: Picture, chest: ChestLine) -> NDArray[np.float64]:
+    """The row and column half way from the nipple, the part furthest from the chest, to it."""
+    reach_mm = ahead_mm[mask].max()
+    # A weighted mean of the tip does not jump from pixel to pixel as the furthest one would.
+    tip = np.exp((ahead_mm - reach_mm).clip(max=0) / 2) * mask
+    nipple = [np.average(np.arange(len(sums)), weights=sums) for sums in (tip.sum(1), tip.sum(0))]
+    back = (np.average(ahead_mm, weights=tip) - reach_mm / 2) / GRID_MM
+    return np.asarray(nipple - back * np.array([np.sin(chest.lean), np.cos(chest.lean)]))
 
 
 def _best_in_each_row(

@@ -19,6 +19,7 @@ from senometry.results import Box
 _WHITE = 4095
 # Several features grow with the number of pixels, so a given ROI must be close to the fitted size.
 _SIZE_TOLERANCE = 0.1
+_LEAST_SHARE_INSIDE = 0.9
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,14 @@ def measure(
     """Outline the breast, place ROIs unless they are given, and compute their features.
 
     Raises ``UnusableImageError`` when the picture does not look like a mammogram, or when a given
-    ROI leaves the picture or is not within a tenth of 25.6 mm square.
+    ROI leaves the breast or is not within a tenth of 25.6 mm square.
     """
     breast = find_breast(mammogram, scale.spacing_mm)
     check_usable(breast)
     if rois is not None:
         squares = [_given(mammogram, box, scale.side) for box in rois]
+        if any(breast.share_inside(box) < _LEAST_SHARE_INSIDE for box in rois):
+            raise UnusableImageError("a given ROI lies outside the breast")
         return Measured(breast, tuple(rois), _features(squares, scale))
     placed = place_rois(breast, mammogram.view)
     rois = tuple(breast.frame.source_box(box) for box in placed)

@@ -12,7 +12,7 @@ NETWORK_FILE = "network.onnx"
 INPUT_SHAPE = (224, 144)
 
 # In multiples of the distance of the strangest training picture.
-_MOST_NOVELTY = 2.0
+_MOST_NOVELTY = 1.3
 
 # The skin is a bright line in digital pictures and unseen on film: it tells of the unit alone.
 _SKIN_MM = 3.0

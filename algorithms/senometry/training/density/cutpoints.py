@@ -42,6 +42,8 @@ def fit_cut_points(
     below = np.bincount(grades, minlength=len(CATEGORIES)).cumsum()[:-1]
     moves = np.quantile(scores, below / len(scores), method="hazen") - prior
     evidence = np.minimum(below, len(scores) - below)
+    if not evidence.any():
+        raise TrainingDataError("cut points need studies of at least two density categories")
     shift = np.average(moves, weights=evidence)
     placed = prior + shift + (moves - shift) * evidence / (evidence + _PRIOR_STUDIES)
     gaps = _LEAST_GAP * np.arange(len(placed))

@@ -130,8 +130,8 @@ class Fitter:
             from senometry.training.density.network import fit_network
             from senometry.training.density.teacher import soften
 
-            weights = _balancing_weights(self.chosen(rows))
-            targets = soften(self._embeddings[rows], self._grades[rows] + 1.0, weights)
+            weights = balancing_weights(self.chosen(rows))
+            targets = soften(self._embeddings[rows], self._grades[rows].astype(float) + 1, weights)
             crops = [self._crops[index] for index in np.flatnonzero(rows)]
             fit_network(crops, targets, weights, path, self.progress)
         return path.read_bytes()
@@ -158,7 +158,7 @@ class Fitter:
         write_manifest(out, "density", settings, files)
 
     def chosen(self, rows: Rows) -> list[Example]:
-        return [self.examples[index] for index in np.flatnonzero(rows)]
+        return [self.examples[index] for index in np.flatnonzero(rows).tolist()]
 
     @cached_property
     def _grades(self) -> NDArray[np.intp]:
@@ -175,7 +175,7 @@ class Fitter:
         return embed(self._crops, self.progress)
 
 
-def _balancing_weights(examples: Sequence[Example]) -> Floats:
+def balancing_weights(examples: Sequence[Example]) -> Floats:
     """Weights under which every source has the same mix of categories.
 
     Otherwise a network learns to tell film from digital and to guess the category from that.

@@ -24,7 +24,7 @@ _FROZEN = ("conv1", "bn1", "layer1")
 _CHANNELS = 256
 _RATE = 1e-3
 _BATCH = 8
-_EPOCHS = 6
+_EPOCHS = 5
 _REPROCESSED_SHARE = 0.85
 _CONSISTENCY = 0.5
 _SETTLING_IMAGES = 500
@@ -137,6 +137,9 @@ def _augment(crop: Crop, random: np.random.Generator) -> Crop:
         move[1] = np.array([0, 0, rows - 1]) - move[1]
     both = cv2.warpAffine(np.dstack(crop), move, (columns, rows), flags=cv2.INTER_CUBIC)
     picture, tissue = np.ascontiguousarray(both[..., 0], np.float32), both[..., 1] > 0.9
+    # A darker window hides the thin rim of the breast, and the outline moves inwards.
+    depth = cv2.distanceTransform(tissue.view(np.uint8), cv2.DIST_L2, 3)
+    tissue &= depth > random.uniform(-6, 6)
     if random.random() < _REPROCESSED_SHARE:
         picture = imitate(picture, tissue, random)
     return picture, tissue

@@ -14,15 +14,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from senometry import agreement
 from senometry.arrays import Floats
 from senometry.density import DensityModel
 from senometry.density.classifiers import CLASSIFIERS
-from senometry.density.frame import Picture
+from senometry.density.frame import Picture, resample
 from senometry.errors import UnusableImageError
 from senometry.images import Mammogram
 from senometry.modelfiles import Network
@@ -149,24 +151,29 @@ def _steadiness(readings: Sequence[Reading], change: Callable[[Mammogram], Mammo
     return f"{len(same)} images, {agreement.proportion(same, patients=range(len(same))):.3f}"
 
 
+def _padded(mammogram: Mammogram) -> Mammogram:
+    pixels: NDArray[Any] = np.pad(mammogram.pixels, ((37, 90), (61, 150)))
+    return replace(mammogram, pixels=pixels)
+
+
 def _resampled(mammogram: Mammogram, factor: float) -> Mammogram:
     old = mammogram.pixels.shape
     rows, columns = (round(side * factor) for side in old)
     way = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
     down, across = np.multiply(mammogram.spacing_mm, old) / (rows, columns)
-    pixels = np.asarray(cv2.resize(mammogram.pixels, (columns, rows), interpolation=way))
+    pixels: NDArray[Any] = cv2.resize(mammogram.pixels, (columns, rows), interpolation=way)
     return replace(mammogram, pixels=pixels, spacing_mm=(down, across))
 
 
 def _reprocessed(mammogram: Mammogram, process: Callable[[Picture, float], Picture]) -> Mammogram:
-    picture = mammogram.pixels / np.float32(np.iinfo(mammogram.pixels.dtype).max)
+    picture = resample(mammogram.pixels, *mammogram.pixels.shape)
     shown = process(picture, float(np.mean(mammogram.spacing_mm)))
     return replace(mammogram, pixels=(shown * 65535).round().astype(np.uint16))
 
 
 _CHANGES: Mapping[str, Callable[[Mammogram], Mammogram]] = {
     "mirrored": lambda m: replace(m, pixels=m.pixels[:, ::-1]),
-    "padded": lambda m: replace(m, pixels=np.pad(m.pixels, ((37, 90), (61, 150)))),
+    "padded": _padded,
     "finer pixels": partial(_resampled, factor=1.5),
     "coarser pixels": partial(_resampled, factor=0.8),
     **{name: partial(_reprocessed, process=process) for name, process in UNSEEN.items()},
