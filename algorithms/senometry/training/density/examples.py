@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -64,7 +65,10 @@ def prepare(
         if fused:
             picture = np.ascontiguousarray(breast.frame.pixels)
             inside = resize(breast.mask.astype(np.float32), *picture.shape) > 0.5
-            picture = imitate(picture, inside, np.random.default_rng(index))
+            random = np.random.default_rng(index)
+            # Texture is finer than the network's pixels, so it must bear a softer detector too.
+            softer = cv2.GaussianBlur(picture, (5, 5), random.uniform(0.1, 0.8))
+            picture = imitate(np.asarray(softer, np.float32), inside, random)
             reprocessed = features_at(picture, place_rois(breast, mammogram.view), scale)
             crop = breast_crop(breast)
         elif not measured.rois:
