@@ -1,4 +1,6 @@
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -11,8 +13,10 @@ import senonode.records.selection  # noqa: F401
 from senonode.config import load_settings
 from senonode.errors import SetupError
 from senonode.records.database import SCHEMA_VERSION, Database
-from senonode.records.tables import AuditEvent, Table
+from senonode.records.tables import AuditEvent, Study, Table
 from tests.support.postgres import postgresql
+
+STORED = Path(__file__).with_name("stored")
 
 
 @pytest.mark.filterwarnings("ignore:.*expression-based index")
@@ -54,3 +58,17 @@ def test_records_of_a_newer_release_are_refused(tmp_path):
         session.execute(sa.text("UPDATE alembic_version SET version_num = '999'"))
     with pytest.raises(SetupError, match="newer senonode"):
         Database.open(settings)
+
+
+@pytest.mark.parametrize("dump", sorted(STORED.glob("records-*.sql")), ids=lambda dump: dump.stem)
+def test_what_a_release_stored_opens_whole(tmp_path, dump):
+    with closing(sqlite3.connect(tmp_path / "records.sqlite")) as connection:
+        connection.executescript(dump.read_text())
+    with Database.open(load_settings(data_dir=tmp_path)) as database, database.read() as session:
+        (machine, reviewed), (lesion,) = (session.get(Study, n).results for n in (1, 2))
+        assert machine.assessment.density.density.category == machine.study.category
+        assert [len(image.view.rois) for image in machine.assessment.images] == [4] * 4
+        assert (reviewed.review.reader, reviewed.review.category) == ("Reader^Ann", "d")
+        found = lesion.assessment.leading_image.scan.lesions[0]
+        assert found.probability == pytest.approx(lesion.study.probability)
+        assert [delivery.state for delivery in reviewed.deliveries] == ["delivered"] * 3
