@@ -63,7 +63,10 @@ def test_a_site_fits_the_papers_classifier_without_torch(samples, tmp_path):
     train(fitting, tmp_path, network=False, progress=no_progress)
     model = LesionModel.load(tmp_path)
     held = [sample for sample in samples if sample.fold == 1][::9]
-    scores = [model.read(sample.load(), [sample.mask()]).lesions[0].raw_score for sample in held]
+    lesions = [model.read(sample.load(), [sample.mask()]).lesions[0] for sample in held]
+    scores = [lesion.raw_score for lesion in lesions]
+    # These labels have no descriptors, so the model has none to give.
+    assert {(lesion.shape, lesion.margin) for lesion in lesions} == {(None, None)}
     assert auc([sample.label == "malignant" for sample in held], scores) > 0.7
 
 

@@ -52,6 +52,8 @@ def test_an_irregular_shadowing_mass_is_more_suspicious_than_an_oval(classifier)
     oval, irregular = (model.read(phantom(kind)).lesions[0] for kind in ("oval", "irregular"))
     assert oval.probability < 0.25 < irregular.probability
     assert (oval.orientation, irregular.orientation) == ("parallel", "not parallel")
+    assert (oval.shape, irregular.shape) == ("oval", "irregular")
+    assert (oval.margin, irregular.margin) == ("circumscribed", "not circumscribed")
     assert irregular.impression == "malignant"
 
 

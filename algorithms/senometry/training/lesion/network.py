@@ -78,12 +78,12 @@ class LesionNetwork(nn.Module):  # type: ignore[misc]
             nn.init.zeros_(head.weight)
 
     @classmethod
-    def start(cls, checkpoint: Path | None = None) -> "LesionNetwork":
-        """A network to train: an earlier run's, or else DINOv2's, fetched from Hugging Face."""
+    def start(cls, *checkpoints: Path) -> "LesionNetwork":
+        """The mean of earlier runs' weights or, without any, DINOv2's from Hugging Face."""
         torch.manual_seed(0)
-        network = cls(pretrained=checkpoint is None)
-        if checkpoint is not None:
-            network.load_state_dict(torch.load(checkpoint, weights_only=True)["network"])
+        network = cls(pretrained=not checkpoints)
+        if runs := [torch.load(path, weights_only=True)["network"] for path in checkpoints]:
+            network.load_state_dict({k: sum(run[k] for run in runs) / len(runs) for k in runs[0]})
         return network
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -24,7 +24,7 @@ from senometry.training.samples import Sample, no_progress
 
 HOME_SETS, AWAY_SET = ("bus-bra", "bus-uclm"), "breast-lesions-usg"
 ALL_SETS = (*HOME_SETS, AWAY_SET)
-STAGES = ("first", "second", "tested", "figures", "third", "fourth", "shipped")
+STAGES = ("first", "second", "tested", "figures", "third", "fourth", "means", "shipped")
 
 
 class Release:
@@ -56,14 +56,22 @@ class Release:
     def fourth(self) -> None:
         self._round("fourth", "third", self._cases(ALL_SETS, (1, 2, 3, 4, 5)), steps=1000, seed=3)
 
+    def means(self) -> None:
+        """Later rounds learn the cancers by heart. Averaging the rounds' weights undoes that."""
+        from senometry.training.lesion.network import LesionNetwork, export_network
+
+        rounds = [self._work / f"{name}.pt" for name in ("second", "third", "fourth")]
+        export_network(LesionNetwork.start(*rounds[:2]), self._work / "mean-to-third.onnx")
+        export_network(LesionNetwork.start(*rounds), self._work / "mean-to-fourth.onnx")
+
     def shipped(self) -> None:
         """Tuned on every patient whom some round had not seen, an unseen hospital's included."""
         tuning = [
             *self._observe("first", self._cases(HOME_SETS, (2,))),
             *self._observe("second", self._cases([AWAY_SET], (2, 3, 4, 5))),
-            *self._observe("third", self._cases(ALL_SETS, (1,))),
+            *self._observe("mean-to-third", self._cases(ALL_SETS, (1,))),
         ]
-        self._write("shipped", "fourth", self._cases(HOME_SETS, (3, 4, 5)), tuning)
+        self._write("shipped", "mean-to-fourth", self._cases(HOME_SETS, (3, 4, 5)), tuning)
 
     @cached_property
     def _samples(self) -> dict[str, list[Sample[Sonogram]]]:
@@ -76,7 +84,9 @@ class Release:
     def _round(self, name: str, after: str | None, cases: list[Case], **schedule: Any) -> None:
         from senometry.training.lesion.network import LesionNetwork, export_network, fit_network
 
-        network = LesionNetwork.start(self._work / f"{after}.pt" if after else None)
+        network = (
+            LesionNetwork.start(self._work / f"{after}.pt") if after else LesionNetwork.start()
+        )
         checkpoint = self._work / f"{name}.pt"
         fit_network(network, cases, progress=no_progress, checkpoint=checkpoint, **schedule)
         export_network(network, self._work / f"{name}.onnx")
@@ -100,7 +110,8 @@ def _main() -> None:
     given = parser.parse_args()
     if unknown := set(given.stages) - set(STAGES):
         parser.error(f"there is no stage {', '.join(sorted(unknown))}")
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("senometry").setLevel(logging.INFO)
     given.work.mkdir(parents=True, exist_ok=True)
     release = Release(given.data, given.work)
     for stage in given.stages or STAGES:
