@@ -1,9 +1,12 @@
 """The node through C-STORE."""
 
+import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from pydicom import Dataset, dcmread, uid
 from pydicom.pixels import apply_modality_lut, apply_voi_lut
@@ -37,13 +40,15 @@ def intake(folder: Path) -> None:
         orthanc(folder / "orthanc", MaximumPduLength=131072, DicomThreadsCount=8),
     ):
         for senders in (1, 8):
-            ours, theirs = [], []
+            ours, theirs, disk = [], [], []
             for _ in range(RUNS):
-                paths = copies(study, 32, folder / "in")
+                paths = copies(study, 16, folder / "in")
                 size = len(paths) // senders
                 batches = [paths[at : at + size] for at in range(0, len(paths), size)]
                 ours.append(seconds(lambda b=batches: node.send(*b)) / len(paths))
                 theirs.append(seconds(lambda b=batches: send("ORTHANC", 4242, *b)) / len(paths))
+                disk.append(seconds(lambda b=batches: _copy_durably(b, folder)) / len(paths))
+            show(f"the disk alone, {senders} copying", disk)
             compare(f"an image, {senders} sending", ours, "Orthanc", theirs, "2 times as fast")
 
 
@@ -87,6 +92,20 @@ def inputs(folder: Path) -> None:
                 for _ in range(RUNS + 1)
             ]
             show(name, times[1:])
+
+
+def _copy_durably(batches: list[list[Path]], folder: Path) -> None:
+    """The least that any receiver must do: write each file and sync it."""
+
+    def copy(batch: list[Path]) -> None:
+        for path in batch:
+            with NamedTemporaryFile(dir=folder, delete=False) as file:
+                file.write(path.read_bytes())
+                file.flush()
+                os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(len(batches)) as threads:
+        list(threads.map(copy, batches))
 
 
 def _after_last_image(node: Rig, study: list[Dataset], reports: int) -> list[float]:
