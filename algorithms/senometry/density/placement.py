@@ -10,7 +10,6 @@ from senometry.density.pectoral import ChestLine, find_pectoral
 from senometry.results import Box, View
 
 ROI_MM = 25.6
-ROI_COUNT = 4
 
 _SIDE = round(ROI_MM / GRID_MM)
 _SKIN_MM = 5.0
