@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from senonode.assessment import Assessment, ReportKind
 from senonode.errors import SenonodeError
+from senonode.jobs import import_reports
 from senonode.logs import describe
 from senonode.options import AnalysisOptions
 from senonode.studyfiles import Assessed, StudyFile
@@ -42,9 +42,8 @@ class Batch:
         self._window = 4 * workers
         self._pool = WorkerPool(workers, options)
         self._threads = ThreadPoolExecutor(workers)
-        for _ in range(workers):
-            imports = partial(_import_ahead, output is not None)
-            self._threads.submit(self._pool.run, imports, options.limits.analysis_seconds)
+        for _ in range(workers if output else 0):
+            self._threads.submit(self._pool.run, import_reports, options.limits.analysis_seconds)
 
     def __enter__(self) -> "Batch":
         return self
@@ -68,13 +67,6 @@ class Batch:
             return self._pool.run_study(self._job, files)
         except SenonodeError as error:
             return StudyResult(files[0].name, None, error=str(error))
-
-
-def _import_ahead(reports: bool) -> None:
-    import_module("senonode.assess")
-    if reports:
-        import_module("senonode.reports.summary")
-        import_module("senonode.reports.tid1500")
 
 
 def _assess_and_write(

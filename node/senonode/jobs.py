@@ -15,11 +15,16 @@ from senonode.spool import Spool
 from senonode.studyfiles import Assessed, StudyFile
 
 
+def import_reports() -> None:
+    """Load the report writers before the first study needs them."""
+    from senonode.reports import cad, summary, tid1500  # noqa: F401
+
+
 def warm_up(options: AnalysisOptions) -> tuple[Provenance, Provenance]:
     """Load all that a study needs, and say which models those are. Raises ModelError."""
     from senonode.assess import load_models
-    from senonode.reports import cad, summary, tid1500  # noqa: F401
 
+    import_reports()
     density, lesion = load_models(options)
     return density.provenance, lesion.provenance
 

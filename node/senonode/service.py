@@ -89,10 +89,12 @@ def run(settings: Settings, *, listen: bool) -> None:
 
 
 def _warm_up(pool: WorkerPool, settings: Settings) -> list[str]:
+    run_job = partial(pool.run, partial(jobs.warm_up, settings.analysis), 300)
     try:
-        return [each.model for each in pool.run(partial(jobs.warm_up, settings.analysis), 300)]
+        used = run_job()
     except WorkerLostError:
-        return [each.model for each in pool.run(partial(jobs.warm_up, settings.analysis), 300)]
+        used = run_job()
+    return [each.model for each in used]
 
 
 @contextmanager

@@ -13,7 +13,9 @@ from senonode.config import load_settings
 from senonode.demo.pacs import send_files
 from senonode.demo.process import NodeProcess
 from senonode.records.database import Database
-from senonode.records.tables import Delivery, Study
+from senonode.records.status import has_open_work
+from senonode.records.tables import Study
+from tests.support import dicom
 
 
 def wait_for(condition, seconds=90):
@@ -33,10 +35,7 @@ def senonode(*arguments, **options):
 def save(datasets, folder):
     folder.mkdir(parents=True, exist_ok=True)
     start = len(list(folder.iterdir()))
-    paths = [folder / f"{start + index}.dcm" for index in range(len(datasets))]
-    for dataset, path in zip(datasets, paths, strict=True):
-        dataset.save_as(path, enforce_file_format=True)
-    return paths
+    return [dicom.save(each, folder / f"{n}.dcm") for n, each in enumerate(datasets, start)]
 
 
 def toml(value):
@@ -91,14 +90,11 @@ class Node(NodeProcess):
                 _ = study.images, [(r.deliveries, r.reports) for r in study.results]
             return study
 
-    def settle(self, seconds=90, deliveries=True):
-        """Wait until no study is due and, unless told otherwise, no delivery is pending."""
-        work = sa.exists().where(Study.due_at.is_not(None))
-        if deliveries:
-            work |= sa.exists().where(Delivery.state == "pending")
+    def settle(self, seconds=90):
+        """Wait until no study is due and no delivery is pending."""
         with self.records() as session:
             try:
-                wait_for(lambda: not session.scalar(sa.select(work)), seconds)
+                wait_for(lambda: not has_open_work(session), seconds)
             except AssertionError:
                 print(*self.lines[-40:])
                 raise

@@ -7,7 +7,8 @@ from itertools import islice
 import sqlalchemy as sa
 
 from senonode.records.database import Database
-from senonode.records.tables import ArchiveStudy, Executor, Study, now
+from senonode.records.status import running
+from senonode.records.tables import ArchiveStudy, Study, now
 
 _MOST_WAITING = 8
 
@@ -44,9 +45,7 @@ def finish(database: Database, uid: str) -> None:
 
 def node_is_running(database: Database, heartbeat: timedelta) -> bool:
     with database.read() as session:
-        return bool(
-            session.scalar(sa.select(sa.exists().where(Executor.seen_at > now() - heartbeat)))
-        )
+        return running(session, heartbeat) > 0
 
 
 def node_has_room(database: Database) -> bool:

@@ -20,7 +20,8 @@ from senonode.demo.pacs import SmallPacs, send_files
 from senonode.demo.process import NodeProcess
 from senonode.errors import SenonodeError
 from senonode.records.database import Database
-from senonode.records.tables import Delivery, Image, Study
+from senonode.records.status import has_open_work
+from senonode.records.tables import Image, Study
 
 # Breast composition, Probability of cancer, and the impression.
 _HEADLINES = ("129715009", "111047", "111023")
@@ -89,11 +90,9 @@ def _sendable(path: Path) -> bool:
 
 
 def _wait(node: NodeProcess, database: Database) -> None:
-    work = sa.exists().where(Study.due_at.is_not(None))
-    undelivered = sa.exists().where(Delivery.state == "pending")
     while node.process.poll() is None:
         with database.read() as session:
-            if not session.scalar(sa.select(work | undelivered)):
+            if not has_open_work(session):
                 return
         time.sleep(0.1)
     raise SenonodeError("The node stopped:\n" + "".join(node.lines[-20:]))

@@ -32,7 +32,6 @@ class Problem(BaseModel):
 
 class Queues(BaseModel):
     running: int
-    """How many ``serve`` and ``worker`` processes have a recent heartbeat."""
     studies: dict[str, int]
     images: dict[str, int]
     oldest_due_at: datetime | None
@@ -42,6 +41,19 @@ class Queues(BaseModel):
 class Status(Queues):
     skips: list[ReasonCount]
     problems: list[Problem]
+
+
+def running(session: Session, heartbeat: timedelta) -> int:
+    """How many ``serve`` and ``worker`` processes have been heard from within ``heartbeat``."""
+    recent = sa.select(sa.func.count()).where(Executor.seen_at > now() - heartbeat)
+    return session.execute(recent).scalar_one()
+
+
+def has_open_work(session: Session) -> bool:
+    """Whether a study waits for analysis, or a report for delivery."""
+    waiting = sa.exists().where(Study.due_at.is_not(None))
+    undelivered = sa.exists().where(Delivery.state == "pending")
+    return bool(session.scalar(sa.select(waiting | undelivered)))
 
 
 def queues(session: Session, destinations: Sequence[str], heartbeat: timedelta) -> Queues:
@@ -61,9 +73,7 @@ def queues(session: Session, destinations: Sequence[str], heartbeat: timedelta) 
     studies = session.execute(sa.select(Study.state, count).group_by(Study.state))
     images = session.execute(sa.select(Image.status, count).group_by(Image.status))
     return Queues(
-        running=session.execute(
-            sa.select(count).where(Executor.seen_at > now() - heartbeat)
-        ).scalar_one(),
+        running=running(session, heartbeat),
         studies={state: number for state, number in studies},  # noqa: C416
         images={status: number for status, number in images},  # noqa: C416
         oldest_due_at=session.scalar(
