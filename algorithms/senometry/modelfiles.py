@@ -15,6 +15,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from senometry.earlier import OWN_CALIBRATIONS
 from senometry.errors import ModelError
 
 Task = Literal["density", "lesion"]
@@ -42,7 +43,10 @@ class Network:
             )
         except Exception as error:  # ONNX Runtime's errors share no other base class.
             raise ModelError(f"ONNX Runtime cannot load the network: {error}") from error
-        self._input = self._session.get_inputs()[0].name
+        pixels = self._session.get_inputs()[0]
+        self._input = pixels.name
+        self.shape: tuple[int, int] = tuple(pixels.shape[-2:])
+        """The rows and columns of the picture that it takes."""
 
     def __call__(self, batch: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         """Return the network's outputs, in the order in which they were exported."""
@@ -99,17 +103,35 @@ def write_calibration(path: Path, task: Task, *, model: str, parameters: Mapping
     _write_document(path, "calibration", task, {"model": model, "parameters": parameters})
 
 
-def read_calibration(path: Path, task: Task, *, model: str) -> tuple[str, dict[str, Any]]:
-    """Return a calibration's name, for ``Provenance.calibration``, and its parameters.
+@dataclass(frozen=True)
+class StoredCalibration:
+    name: str
+    """For ``Provenance.calibration``."""
+    parameters: Mapping[str, Any]
+    departs_from: Mapping[str, Any]
+    """The own calibration of the earlier model that it was fitted for; empty if it fits as is."""
 
-    Raises ``ModelError`` if the file is unreadable or was fitted for another model.
-    """
+
+def read_calibration(path: Path, task: Task, *, model: str) -> StoredCalibration:
+    """Raises ``ModelError`` unless the file was fitted for ``model`` or one that it replaces."""
     document = _read_document(Path(path), "calibration", task, ("model", "parameters"))
-    if document["model"] != model:
+    name, fitted_for = f"site-{_name(document)}", str(document["model"])
+    if fitted_for == model:
+        return StoredCalibration(name, document["parameters"], {})
+    if not replaces(model, fitted_for, task):
         raise ModelError(
-            f"{path} was fitted for the model {document['model']}, not {model}: calibrate again"
+            f"{path} was fitted for the model {fitted_for}, not {model}: calibrate again"
         )
-    return f"site-{_name(document)}", document["parameters"]
+    if own := OWN_CALIBRATIONS[fitted_for]:
+        name += "-carried-over"
+    return StoredCalibration(name, document["parameters"], own)
+
+
+def replaces(model: str, earlier: str, task: Task) -> bool:
+    """Whether ``model`` is shipped now, and an older release had ``earlier`` in its place."""
+    classifier = earlier.split("-", 2)[2:]
+    shipped = "-".join([ModelFolder.open(None, task).name, *classifier])
+    return earlier in OWN_CALIBRATIONS and earlier.startswith(task) and model == shipped
 
 
 def _name(document: Mapping[str, Any]) -> str:

@@ -8,9 +8,8 @@ from senometry.errors import TrainingDataError
 from senometry.images import Sonogram
 from senometry.lesion import LesionModel
 from senometry.lesion.outlines import fill
-from senometry.lesion.views import SIDE, Window
 from senometry.training.labels import read_samples
-from senometry.training.lesion import augment, calibrate, train
+from senometry.training.lesion import calibrate, train
 from senometry.training.samples import no_progress
 from tests.support.needs import real_data
 
@@ -78,21 +77,3 @@ def test_training_names_what_is_wrong_with_its_images(samples, tmp_path):
     empty = [replace(sample, load=lambda: blank) for sample in samples[:60]]
     with pytest.raises(TrainingDataError, match="blank"):
         train(empty, tmp_path, network=False, progress=no_progress)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_augmentation_keeps_the_mask_on_the_lesion(seed):
-    rng = np.random.default_rng(seed)
-    mask = np.zeros((400, 300), np.uint8)
-    mask[90:170, 70:150] = 1
-    scene = augment.Scene(160 - 140 * mask, mask)
-    for view in (
-        augment.whole_view(scene, rng),
-        augment.close_view(scene, Window(70, 90, 80, 80), rng),
-    ):
-        changed = augment.another_scanner(view, rng)
-        assert changed.pixels.shape == (SIDE, SIDE)
-        assert changed.pixels[changed.mask == 1].mean() < 0.6 * changed.pixels.mean()
-    beside = augment.without_lesion(scene, rng)
-    assert beside.pixels.min() == 160
-    assert not beside.mask.any()

@@ -12,7 +12,7 @@ from senometry.density.averaging import combine
 from senometry.density.ordinal import GRADES, CutPoints, density_of
 from senometry.density.rules import RULES, Rule
 from senometry.density.texture import TextureScale, measure
-from senometry.density.whole import NETWORK_FILE, breast_crop, network_input, network_score
+from senometry.density.whole import NETWORK_FILE, network_score
 from senometry.errors import ModelError, UnusableImageError
 from senometry.images import Mammogram
 from senometry.modelfiles import ModelFolder, Network, read_calibration
@@ -68,7 +68,8 @@ class DensityModel:
 
         ``classifier`` is ``default``, or one of the paper's: ``lda``, ``mahalanobis`` or
         ``naive-bayes``. ``calibration`` is a file of a site's own cut points for that same model
-        and classifier. Raises ``ModelError`` when a file is missing, damaged or does not fit.
+        and classifier, or for an earlier shipped one. Raises ``ModelError`` when a file is missing,
+        damaged or does not fit.
         """
         fused = classifier == "default"
         if not fused and classifier not in RULES:
@@ -89,8 +90,11 @@ class DensityModel:
         except (KeyError, TypeError, ValueError) as error:
             raise ModelError(f"the settings of the model in {files.path} are damaged") from error
         if calibration is not None:
-            calibration_name, stored = read_calibration(calibration, "density", model=name)
-            cut_points = CutPoints.parse(stored)
+            stored = read_calibration(calibration, "density", model=name)
+            site = CutPoints.parse(stored.parameters)
+            if cut_points and stored.departs_from:
+                site = site.carried(CutPoints.parse(stored.departs_from), cut_points)
+            calibration_name, cut_points = stored.name, site
         return cls(
             provenance=Provenance(model=name, calibration=calibration_name),
             scale=scale,
@@ -113,7 +117,7 @@ class DensityModel:
         if self.fused:
             whole = np.nan
             if self.network is not None:
-                whole = network_score(self.network, network_input(*breast_crop(measured.breast)))
+                whole = network_score(self.network, measured.breast)
             texture = texture_score(self.rule, measured.features)
             raw_score = float(fuse(whole, texture, self.texture_weight))
         else:

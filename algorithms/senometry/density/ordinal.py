@@ -44,6 +44,11 @@ class CutPoints:
     def density(self, raw_score: float) -> Density:
         return density_of(self.probabilities(raw_score))
 
+    def carried(self, old: "CutPoints", new: "CutPoints") -> "CutPoints":
+        """Cut points that depart from a model's own, ``new``, as these depart from ``old``."""
+        shifts = np.interp(self.cuts, old.cuts, np.subtract(new.cuts, old.cuts))
+        return CutPoints(tuple((self.cuts + shifts).tolist()), self.slope * new.slope / old.slope)
+
     @classmethod
     def parse(cls, stored: Any) -> "CutPoints":
         """The inverse of ``dataclasses.asdict``. ``ModelError`` if the values make no model."""

@@ -11,8 +11,9 @@ from senometry.modelfiles import Network
 NETWORK_FILE = "network.onnx"
 INPUT_SHAPE = (224, 144)
 
-# In multiples of the distance of the strangest training picture.
-_MOST_NOVELTY = 1.3
+# In multiples of the distance of the strangest training picture. Another vendor's mammogram gets
+# some latitude; an object that fills its box as hardly any breast does gets none.
+_BOX_FILL, _MOST_NOVELTY = (0.86, 0.93), (1.3, 1.0)
 
 # The skin is a bright line in digital pictures and unseen on film: it tells of the unit alone.
 _SKIN_MM = 3.0
@@ -40,12 +41,12 @@ def network_input(picture: Picture, tissue: Mask) -> NDArray[np.float32]:
     return planes
 
 
-def network_score(network: Network, planes: NDArray[np.float32]) -> float:
-    """The grade, from about 1 (a) to 4 (d), that ``network_input`` leads one to expect.
+def network_score(network: Network, breast: Breast) -> float:
+    """The grade, from about 1 (a) to 4 (d), that the whole breast leads one to expect.
 
     Raises ``UnusableImageError`` when the network's features lie far from every mammogram's.
     """
-    score, novelty = network(planes[None])
-    if not novelty.item() <= _MOST_NOVELTY:
+    score, novelty = network(network_input(*breast_crop(breast, network.shape))[None])
+    if not novelty.item() <= np.interp(breast.mask.mean(), _BOX_FILL, _MOST_NOVELTY):
         raise UnusableImageError("the pattern in the picture is unlike breast tissue")
     return float(score.item())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from senometry.arrays import Floats
 from senometry.errors import UnusableImageError
 from senometry.lesion.outlines import area, fill, smooth, trace
-from senometry.lesion.views import Pixels, Window, close_up, network_input, pooling_weights, resize
+from senometry.lesion.views import Pixels, Window, close_up, even_gain, pooling_weights, resize
 from senometry.modelfiles import Network
 
 MOST_LESIONS = 4
@@ -125,8 +125,8 @@ class Finder:
         return self._look(pixels, window, step=-1)
 
     def _look(self, pixels: Pixels, window: Window, step: int = 1) -> _Look:
-        view = network_input(pixels[window.slices])[None, ..., ::step]
-        outline, patches, presence = self._network(np.ascontiguousarray(view))
+        view = resize(pixels[window.slices], *self._network.shape[::-1])[None, None, :, ::step]
+        outline, patches, presence = self._network(even_gain(view.astype(np.float32, order="C")))
         return _Look(
             window, outline[0, 0, :, ::step].copy(), patches[0, ..., ::step], float(presence[0])
         )

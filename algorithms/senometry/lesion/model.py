@@ -37,11 +37,15 @@ class LesionModel:
             raise ModelError(f"no lesion classifier {classifier!r}: use {' or '.join(CLASSIFIERS)}")
         settings, arrays = folder.settings, folder.arrays(ARRAYS_FILE)
         name = folder.name if classifier == "default" else f"{folder.name}-{classifier}"
-        site, parameters = None, settings["calibrations"][classifier]
+        own = Calibration.from_parameters(name, settings["calibrations"][classifier])
+        self.provenance, self.calibration = Provenance(model=name, calibration=None), own
         if calibration is not None:
-            site, parameters = read_calibration(calibration, "lesion", model=name)
-        self.provenance = Provenance(model=name, calibration=site)
-        self.calibration = Calibration.from_parameters(name, parameters)
+            stored = read_calibration(calibration, "lesion", model=name)
+            site = Calibration.from_parameters(name, stored.parameters)
+            if stored.departs_from:
+                site = site.carried(Calibration.from_parameters(name, stored.departs_from), own)
+            self.provenance = Provenance(model=name, calibration=stored.name)
+            self.calibration = site
         self._least_confidence = settings["least_confidence"]
         self._paper = PaperClassifier.from_arrays(arrays)
         self._fusion = Linear.from_arrays(arrays, "fusion_") if classifier == "default" else None
@@ -61,7 +65,8 @@ class LesionModel:
         """Load the model in ``folder``, or the shipped one. Raises ``ModelError``.
 
         ``classifier`` is ``default`` (the network fused with the paper's method) or ``svm`` (the
-        paper's method alone). ``calibration`` is a site's file for that model and classifier.
+        paper's method alone). ``calibration`` is a site's file for that model and classifier,
+        or for an earlier shipped one.
         """
         return cls(ModelFolder.open(folder, "lesion"), classifier, calibration)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -58,6 +58,20 @@ class Calibration:
 
     def impression(self, raw_score: float) -> Impression:
         return "malignant" if self.probability(raw_score) >= self.threshold else "benign"
+
+    def carried(self, old: Self, new: Self) -> Self:
+        """The curve that departs from a model's own, ``new``, half as far as this from ``old``.
+
+        Part of a site's departure is its patients, and part is how the old model took to its
+        scanners. Whatever ``new`` calls malignant is still called malignant.
+        """
+        steeper = self.slope / old.slope
+        intercept = self.intercept + steeper * (new.intercept - old.intercept)
+        curve = replace(
+            self, slope=(steeper + 1) * new.slope / 2, intercept=(intercept + new.intercept) / 2
+        )
+        own_cut = (math.log(new.threshold / (1 - new.threshold)) - new.intercept) / new.slope
+        return replace(curve, threshold=min(self.threshold, curve.probability(own_cut)))
 
     @property
     def parameters(self) -> dict[str, float]:

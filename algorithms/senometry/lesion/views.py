@@ -1,6 +1,6 @@
 """What the network is shown. Training and serving both prepare their pictures here."""
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 
-SIDE = 168
-"""The side of the network's square input."""
 WORKING_SIDE = 512
 CONTEXT = 1.9
 """A close-up's side, in lesion diameters."""
@@ -89,11 +87,11 @@ def close_up(lesion: Window, shape: tuple[int, ...], context: float = CONTEXT) -
     return Window(int(left), int(top), width, height)
 
 
-def network_input(view: Pixels) -> NDArray[np.float32]:
-    """Return ``view`` as ``(1, SIDE, SIDE)``, with the scanner's gain evened out."""
-    values = resize(view, SIDE, SIDE).astype(np.float32)
+def even_gain(views: Any) -> Any:
+    """The network's input, from an array or tensor of grey levels ``(n, 1, side, side)``."""
+    each = {"axis": (2, 3), "keepdims": True}
     # The added constant keeps a featureless view from being stretched into structure.
-    return cast(NDArray[np.float32], ((values - values.mean()) / (0.7 * values.std() + 14))[None])
+    return (views - views.mean(**each)) / (0.7 * views.std(**each) + 14)
 
 
 def pooling_weights(mask: Pixels, side: int) -> NDArray[np.float32]:

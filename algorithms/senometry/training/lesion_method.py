@@ -39,7 +39,7 @@ def _rates(labels: NDArray[Any], verdicts: Floats) -> agreement.Rates:
 
 
 @dataclass(frozen=True)
-class _Case:
+class ReadCase:
     """What one row of the table names, with the most suspicious lesion outlined in it."""
 
     sample: Sample[Sonogram]
@@ -70,7 +70,7 @@ class LesionMethod(Method):
 
     def scores(self, model: LesionModel, samples: Samples, run: Run) -> list[Score]:
         scores = []
-        for case in _cases(model, samples, run):
+        for case in read_cases(model, samples, run):
             if case.lead and case.sample.label != "normal":
                 scores.append(case.sample.scored(case.lead.raw_score))
             else:
@@ -101,9 +101,13 @@ class LesionMethod(Method):
         return ""
 
     def accuracy(self, model: LesionModel, samples: Samples, run: Run) -> Section:
-        cases = _cases(model, samples, run)
+        cases = read_cases(model, samples, run)
         if not cases:
             raise run.omissions.nothing_left()
+        return self.judge(cases)
+
+    def judge(self, cases: Sequence[ReadCase]) -> Section:
+        """The accuracy of ``cases``, which several models may have read."""
         patients = np.array([case.sample.patient for case in cases])
         truth = np.array([_LABELS.index(case.sample.label) for case in cases])
         called = np.array([_LABELS.index(c.lead.impression) if c.lead else 2 for c in cases])
@@ -193,8 +197,8 @@ def _features(sample: Sample[Sonogram]) -> tuple[Sample[Sonogram], Floats]:
     return sample, lesion_features(sample.load(), sample.mask())
 
 
-def _cases(model: LesionModel, samples: Samples, run: Run) -> list[_Case]:
-    def of_image(sample: Sample[Sonogram]) -> _Case:
+def read_cases(model: LesionModel, samples: Samples, run: Run) -> list[ReadCase]:
+    def of_image(sample: Sample[Sonogram]) -> ReadCase:
         lesions = model.read(sample.load()).lesions
         overlaps = []
         if sample.mask and (drawn := sample.mask()).any():
@@ -202,13 +206,13 @@ def _cases(model: LesionModel, samples: Samples, run: Run) -> list[_Case]:
             for each in lesions:
                 found |= fill(each.outline, drawn.shape)
             overlaps.append(agreement.dice(found, drawn))
-        return _Case(sample, lesions[0] if lesions else None, overlaps)
+        return ReadCase(sample, lesions[0] if lesions else None, overlaps)
 
     by_row = defaultdict(list)
     for case in run.each("Reading images", samples, of_image):
         by_row[case.sample.extra.get("row", case.sample.name)].append(case)
     return [
-        _Case(
+        ReadCase(
             cases[0].sample,
             max((c.lead for c in cases if c.lead), key=lambda lead: lead.raw_score, default=None),
             [dice for case in cases for dice in case.dice],

@@ -127,13 +127,13 @@ class Fitter:
             return None
         path = self.work / f"{name}.onnx"
         if not path.exists():
-            from senometry.training.density.network import fit_network
+            from senometry.training.density.network import export_network, fit_network
             from senometry.training.density.teacher import soften
 
             weights = balancing_weights(self.chosen(rows))
             targets = soften(self._embeddings[rows], self._grades[rows].astype(float) + 1, weights)
             crops = [self._crops[index] for index in np.flatnonzero(rows)]
-            fit_network(crops, targets, weights, path, self.progress)
+            export_network(fit_network(crops, targets, weights, self.progress), path)
         return path.read_bytes()
 
     def write(self, out: Path, held_out_scores: Floats) -> None:

@@ -1,14 +1,17 @@
-"""The whole-breast network: the first three stages of a ResNet-18 with one ordinal output."""
+"""The whole-breast network: a few shortened EfficientNets, each with one ordinal output."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 import timm
 import torch
+from numpy.typing import NDArray
 from sklearn.covariance import ShrunkCovariance
+from torch import Tensor
 
 from senometry.arrays import Floats
 from senometry.density.frame import Mask, Picture
@@ -19,25 +22,45 @@ from senometry.training.samples import Progress
 
 Crop = tuple[Picture, Mask]
 
-_BACKBONE = "resnet18.a1_in1k"
-_FROZEN = ("conv1", "bn1", "layer1")
-_CHANNELS = 256
-_RATE = 1e-3
-_BATCH = 8
-_EPOCHS = 5
+_BACKBONE = "efficientnet_b0.ra_in1k"
+_STAGES, _CHANNELS = 5, 112
+_MEMBERS = 3
+_RATE = 7e-4
+_PAIRS, _EPOCHS = (32, 20) if networks.GPU else (8, 4)
 _REPROCESSED_SHARE = 0.85
 _CONSISTENCY = 0.5
 _SETTLING_IMAGES = 500
 
 
-def mixed_precision() -> Any:
-    """A context that computes in bfloat16 where the CPU makes that faster."""
-    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
-
-
-def grey(planes: torch.Tensor) -> torch.Tensor:
+def grey(planes: Tensor) -> Tensor:
     """One picture from ``network_input``: half standard score, half rank, with air below both."""
     return (planes[:, :1] + planes[:, 1:2]) / 2 + 1.8 * (planes[:, 2:] - 1)
+
+
+class _Member(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = timm.create_model(
+            _BACKBONE,
+            pretrained=True,
+            in_chans=1,
+            features_only=True,
+            out_indices=[3],
+            drop_path_rate=0.1,
+        ).to(memory_format=torch.channels_last)
+        self.body.blocks = self.body.blocks[:_STAGES]
+        self.norm = torch.nn.BatchNorm1d(_CHANNELS, affine=False)
+        self.head = torch.nn.Linear(_CHANNELS, 1)
+        torch.nn.init.zeros_(self.head.weight)
+        torch.nn.init.constant_(self.head.bias, 2.5)
+
+    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        """The grade and the features, which are means over tissue alone."""
+        with networks.mixed_precision() if self.training else nullcontext():
+            maps = self.body(grey(planes).contiguous(memory_format=torch.channels_last))[0]
+        tissue = torch.nn.functional.avg_pool2d(planes[:, 2:], 16)
+        features = self.norm((maps * tissue).sum((2, 3)) / tissue.sum((2, 3)))
+        return self.head(features), features
 
 
 class DensityNetwork(torch.nn.Module):  # type: ignore[misc]
@@ -45,58 +68,70 @@ class DensityNetwork(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = timm.create_model(
-            _BACKBONE, pretrained=True, in_chans=1, features_only=True, out_indices=[3]
-        ).to(memory_format=torch.channels_last)
-        for name, parameter in self.body.named_parameters():
-            parameter.requires_grad = not name.startswith(_FROZEN)
-        self.norm = torch.nn.BatchNorm1d(_CHANNELS, affine=False)
-        self.head = torch.nn.Linear(_CHANNELS, 1)
-        torch.nn.init.zeros_(self.head.weight)
-        torch.nn.init.constant_(self.head.bias, 2.5)
-        self.register_buffer("centre", torch.zeros(_CHANNELS))
-        self.register_buffer("whitener", torch.eye(_CHANNELS))
+        torch.manual_seed(0)
+        self.members = torch.nn.ModuleList(_Member() for _ in range(_MEMBERS))
+        self.register_buffer("offset", torch.zeros(()))
+        self.register_buffer("centre", torch.zeros(_MEMBERS * _CHANNELS))
+        self.register_buffer("whitener", torch.eye(_MEMBERS * _CHANNELS))
 
-    def features(self, planes: torch.Tensor) -> torch.Tensor:
-        """The mean over tissue alone, so that the breast's share of its box does not count."""
-        maps = self.body(grey(planes).contiguous(memory_format=torch.channels_last))[0].float()
-        tissue = torch.nn.functional.avg_pool2d(planes[:, 2:], 16)
-        return self.norm((maps * tissue).sum((2, 3)) / tissue.sum((2, 3)))
+    def opinions(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        """The members' grades and features, side by side. Each sees the breast another way up."""
+        poses = planes, planes.flip(2), planes.flip(3), planes.flip(2, 3)
+        grades, features = zip(
+            *(member(pose) for member, pose in zip(self.members, poses, strict=False)), strict=True
+        )
+        return torch.cat(grades, dim=1), torch.cat(features, dim=1)
 
-    def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        features = self.features(planes)
-        with torch.autocast("cpu", enabled=False):
-            whitened = (features - self.centre) @ self.whitener
-            return self.head(features)[:, 0], whitened.square().sum(1).sqrt()
+    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        grades, features = self.opinions(planes)
+        whitened = (features - self.centre) @ self.whitener
+        return grades.mean(1) + self.offset, whitened.square().sum(1).sqrt()
+
+
+@dataclass(frozen=True, eq=False)
+class _Batches:
+    """Crops drawn by ``shares``, each under two processings, and their targets."""
+
+    crops: Sequence[Crop]
+    targets: Floats
+    shares: Floats
+
+    def __call__(self, random: np.random.Generator) -> Sequence[NDArray[np.float32]]:
+        drawn = np.tile(random.choice(len(self.crops), _PAIRS, p=self.shares), 2)
+        planes = _planes([_augment(self.crops[index], random) for index in drawn])
+        return planes, self.targets[drawn, None].astype(np.float32)
 
 
 def fit_network(
-    crops: Sequence[Crop], targets: Floats, weights: Floats, path: Path, progress: Progress
-) -> None:
-    """Train towards ``targets`` (1 to 4), drawing crops by ``weights``, and write ONNX to ``path``.
+    crops: Sequence[Crop], targets: Floats, weights: Floats, progress: Progress
+) -> DensityNetwork:
+    """Train towards ``targets`` (1 to 4), drawing crops by ``weights``.
 
     Each crop is shown under two processings at once, and a difference between its two scores is
     penalised.
     """
     network = DensityNetwork()
 
-    def loss_at(random: np.random.Generator) -> torch.Tensor:
-        drawn = np.tile(random.choice(len(crops), _BATCH, p=weights / weights.sum()), 2)
-        scores, _ = network(_batch([_augment(crops[index], random) for index in drawn]))
-        first, second = scores.chunk(2)
-        error = torch.nn.functional.smooth_l1_loss(scores, torch.tensor(targets[drawn]).float())
+    def loss_of(planes: Tensor, wanted: Tensor) -> Tensor:
+        grades, _ = network.opinions(planes)
+        first, second = grades.chunk(2)
+        error = torch.nn.functional.smooth_l1_loss(grades, wanted.expand_as(grades))
         return error + _CONSISTENCY * (first - second).square().mean()
 
     networks.fit(
         network,
-        loss_at,
-        steps=-(-_EPOCHS * len(crops) // _BATCH),
-        groups=[{"params": [p for p in network.parameters() if p.requires_grad], "lr": _RATE}],
+        _Batches(crops, targets, weights / weights.sum()),
+        loss_of,
+        steps=-(-_EPOCHS * len(crops) // _PAIRS),
+        groups=[{"params": list(network.parameters()), "lr": _RATE}],
         progress=progress,
     )
     _settle(network, crops, targets, weights)
-    example = torch.ones(1, 3, *INPUT_SHAPE)
-    networks.export(network, example, path, ["score", "novelty"], any_batch=False)
+    return network
+
+
+def export_network(network: DensityNetwork, path: Path) -> None:
+    networks.export(network, torch.ones(1, 3, *INPUT_SHAPE), path, ["score", "novelty"])
 
 
 def _settle(
@@ -111,21 +146,23 @@ def _settle(
     drawn = random.permutation(len(crops))[:_SETTLING_IMAGES]
     shown = [crops[index] for index in drawn] + [_augment(crops[index], random) for index in drawn]
     with torch.no_grad():
-        with mixed_precision():
-            batches = (shown[start : start + 16] for start in range(0, len(shown), 16))
-            features = torch.cat([network.features(_batch(batch)) for batch in batches])
-        errors = network.head(features[: len(drawn)])[:, 0].numpy() - targets[drawn]
-        network.head.bias -= np.average(errors, weights=weights[drawn])
-        # With few pictures the covariance is a poor guess, and new ones would seem strange.
-        shrinkage = max(0.1, _CHANNELS / (_CHANNELS + len(shown)))
-        spread = ShrunkCovariance(shrinkage=shrinkage).fit(features.double().numpy())
-        strangest = np.sqrt(spread.mahalanobis(features.double().numpy()).max())
-        network.centre[:] = torch.from_numpy(spread.location_)
-        network.whitener[:] = torch.from_numpy(np.linalg.cholesky(spread.precision_) / strangest)
+        batches = torch.from_numpy(_planes(shown)).split(2 * _PAIRS)
+        opinions = [network.opinions(batch.to(networks.DEVICE)) for batch in batches]
+    grades, features = (
+        torch.cat(parts).cpu().double().numpy() for parts in zip(*opinions, strict=True)
+    )
+    errors = grades[: len(drawn)].mean(axis=1) - targets[drawn]
+    network.offset.fill_(-np.average(errors, weights=weights[drawn]))
+    # With few pictures the covariance is a poor guess, and new ones would seem strange.
+    shrinkage = max(0.1, features.shape[1] / sum(features.shape))
+    spread = ShrunkCovariance(shrinkage=shrinkage).fit(features)
+    strangest = np.sqrt(spread.mahalanobis(features).max())
+    network.centre.copy_(torch.from_numpy(spread.location_))
+    network.whitener.copy_(torch.from_numpy(np.linalg.cholesky(spread.precision_) / strangest))
 
 
-def _batch(crops: Sequence[Crop]) -> torch.Tensor:
-    return torch.from_numpy(np.stack([network_input(*crop) for crop in crops]))
+def _planes(crops: Sequence[Crop]) -> NDArray[np.float32]:
+    return np.stack([network_input(*crop) for crop in crops])
 
 
 def _augment(crop: Crop, random: np.random.Generator) -> Crop:

@@ -63,6 +63,14 @@ def main() -> None:
     scores = fitter.held_out_scores()
     fitter.write(paths.out, scores)
 
+    # No digital image reaches this model: four film folds fit it and the fifth sets its cut points.
+    is_film = np.array([example.sample.source == film[0].source for example in fitter.examples])
+    fit, tune = is_film & (fitter.folds != 1), is_film & (fitter.folds == 1)
+    film_scores = scores.copy()
+    film_scores[tune] = fitter.scores(fit, tune, "film")
+    model = _models(fitter, film_scores, fit, tune, "film")["default"]
+    print(f"film to digital: {_agreement(_read_studies(model, fitter.chosen(~is_film)))}")
+
     readings: dict[str, list[Reading]] = defaultdict(list)
     for fit, test in splits(fitter.folds):
         name = f"without-fold-{fitter.folds[test][0]}"
@@ -74,13 +82,6 @@ def main() -> None:
             of_source = [reading for reading in read if reading.study[0].sample.source == source]
             print(f"{part}, {source}: {_agreement(of_source)}", flush=True)
     print(f"default, both: {_agreement(readings['default'])}")
-
-    # No digital image reaches this model: four film folds fit it and the fifth sets its cut points.
-    is_film = np.array([example.sample.source == film[0].source for example in fitter.examples])
-    fit, tune = is_film & (fitter.folds != 1), is_film & (fitter.folds == 1)
-    scores[tune] = fitter.scores(fit, tune, "film")
-    model = _models(fitter, scores, fit, tune, "film")["default"]
-    print(f"film to digital: {_agreement(_read_studies(model, fitter.chosen(~is_film)))}")
 
     for name, change in _CHANGES.items():
         print(f"{name}: {_steadiness(untouched, change)}", flush=True)

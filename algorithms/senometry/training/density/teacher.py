@@ -15,13 +15,15 @@ from sklearn.preprocessing import scale
 from senometry.arrays import Floats
 from senometry.density.frame import Mask, Picture, resize
 from senometry.density.whole import network_input
-from senometry.training.density.network import grey, mixed_precision
+from senometry.training.density.network import grey
+from senometry.training.networks import DEVICE, mixed_precision
 from senometry.training.samples import Progress
 
 _BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 _SHAPE = (252, 154)
 # The middle blocks describe texture; the later ones name objects, and read density less well.
 _BLOCKS = [3, 4, 5]
+_BATCH = 16
 _RIDGE_PER_FEATURE = 0.5
 _TEACHER_SHARE = 0.6
 
@@ -35,21 +37,27 @@ def embed(crops: Sequence[tuple[Picture, Mask]], progress: Progress) -> Floats:
         img_size=_SHAPE,
         features_only=True,
         out_indices=_BLOCKS,
-    ).eval()
+    )
+    backbone.to(DEVICE).eval()
     rows = []
-    for done, (picture, tissue) in enumerate(crops, 1):
-        inside = resize(tissue.astype(np.float32), *_SHAPE) > 0.5
-        planes = torch.from_numpy(network_input(resize(picture, *_SHAPE), inside))[None]
+    for start in range(0, len(crops), _BATCH):
+        batch = [
+            network_input(
+                resize(picture, *_SHAPE), resize(tissue.astype(np.float32), *_SHAPE) > 0.5
+            )
+            for picture, tissue in crops[start : start + _BATCH]
+        ]
+        planes = torch.from_numpy(np.stack(batch)).to(DEVICE)
         with torch.no_grad(), mixed_precision():
-            maps = torch.cat(backbone(grey(planes))).float()
-        weights = torch.nn.functional.adaptive_avg_pool2d(planes[0, 2:], maps.shape[2:]).flatten()
-        weights /= weights.sum()
-        tokens = torch.nn.functional.layer_norm(maps.flatten(2).mT, maps.shape[1:2])
+            maps = torch.stack(backbone(grey(planes)), dim=1).float()
+        weights = torch.nn.functional.adaptive_avg_pool2d(planes[:, 2:], maps.shape[3:]).flatten(2)
+        weights = (weights / weights.sum(2, keepdim=True))[:, None]
+        tokens = torch.nn.functional.layer_norm(maps.flatten(3).mT, maps.shape[2:3])
         mean = weights @ tokens
-        spread = (weights @ (tokens - mean[:, None]) ** 2).sqrt()
-        rows.append(torch.cat([mean, spread]).flatten().numpy())
-        progress("Asking the teacher network", done, len(crops))
-    return np.array(rows, np.float64)
+        spread = (weights @ (tokens - mean) ** 2).sqrt()
+        rows.append(torch.cat([mean, spread], dim=1).flatten(1).cpu().numpy())
+        progress("Asking the teacher network", start + len(batch), len(crops))
+    return np.vstack(rows, dtype=np.float64)
 
 
 def soften(embeddings: Floats, labels: Floats, weights: Floats) -> Floats:

@@ -1,13 +1,14 @@
-"""Random views of labelled scans, as other scanners and sonographers might have made them."""
+"""Random views of labelled scans, as other sonographers might have framed and marked them."""
 
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from senometry.lesion.views import CONTEXT, SIDE, Pixels, Window, close_up, erase_marks, resize
+from senometry.lesion.views import CONTEXT, Pixels, Window, close_up, erase_marks, resize
 
 
 @dataclass(frozen=True)
@@ -46,60 +47,7 @@ def close_view(scene: Scene, target: Window, rng: Generator) -> Scene:
     return scene.crop(close_up(moved, scene.mask.shape, context))
 
 
-def without_lesion(scene: Scene, rng: Generator) -> Scene | None:
-    """The tissue beside a lesion, mirrored to a scan's width; None if there is too little.
-
-    Normal scans come from few scanners. These give every scanner some, so that a scanner's look
-    does not tell the network whether there is a lesion.
-    """
-    height, width = scene.mask.shape
-    left, right = _free_columns(scene)
-    strip = max(left, right, key=len)
-    if len(strip) < 0.26 * width:
-        return None
-    wanted = max(len(strip), int(height * rng.uniform(0.5, 1.1)))
-    return scene.columns(np.pad(strip, (0, wanted - len(strip)), "reflect"))
-
-
-def graft(host: Scene, donor: Scene, rng: Generator) -> Scene:
-    """A normal scan with ``donor``'s lesions, and the tissue around and behind them, blended in.
-
-    Where one scanner supplies most normal scans, the network otherwise overlooks plain cancers
-    on that scanner.
-    """
-    height, width = host.mask.shape
-    donor = donor.columns(np.arange(donor.mask.shape[1])[:: rng.choice([-1, 1])])
-    left, top, across, down = cv2.boundingRect(donor.mask)
-    natural = height / len(donor.mask) * rng.uniform(0.8, 1.4)
-    zoom = min(natural, 0.7 * width / across, 0.75 * height / down)
-    x = rng.uniform(0.05, 0.95) * (width - zoom * across)
-    y = min(zoom * top * rng.uniform(0.6, 1.1), 0.9 * height - zoom * down)
-    move = np.array([[zoom, 0, x - zoom * left], [0, zoom, y - zoom * top]])
-    mask = cv2.warpAffine(donor.mask, move, (width, height)).astype(np.uint8)
-    tissue = cv2.warpAffine(donor.pixels, move, (width, height), borderMode=cv2.BORDER_REFLECT)
-    reach = zoom * np.sqrt(across * down)
-    distance = cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3) / reach
-    around = np.clip((0.55 - distance) / 0.35, 0, 1)
-    fade = np.clip(1.3 - (np.arange(height) - y - zoom * down) / (1.2 * reach), 0, 1)
-    share = np.maximum.accumulate(around, axis=0) * fade[:, None]
-    ring = (around > 0) & (around < 1)
-    if not mask.any() or not ring.any():
-        return donor
-    ours, theirs = host.pixels[ring], tissue[ring]
-    gain = np.clip(ours.std() / (theirs.std() + 1), 0.75, 1.3)
-    matched = (tissue - theirs.mean()) * gain + max(ours.mean(), 0.6 * theirs.mean())
-    blend = share * matched + (1 - share) * host.pixels
-    return Scene(blend.clip(0, 255).astype(np.uint8), mask)
-
-
-def sham_graft(host: Scene, donor: Scene, tissue: Scene, rng: Generator) -> Scene:
-    """A graft of normal ``tissue`` in the shape of ``donor``'s, so that seams prove nothing."""
-    filled = Scene(resize(tissue.pixels, *donor.mask.shape[::-1]), donor.mask)
-    pixels = graft(host, filled, rng).pixels
-    return Scene(pixels, np.zeros_like(pixels))
-
-
-def dark_spot(scene: Scene, rng: Generator) -> Window:
+def _dark_spot(scene: Scene, rng: Generator) -> Window:
     """A place that might be taken for a lesion: darker than its surroundings."""
     small = resize(scene.pixels, 48, 48).astype(np.float32)
     radius = rng.uniform(1.5, 5)
@@ -112,10 +60,13 @@ def dark_spot(scene: Scene, rng: Generator) -> Window:
     return Window(int(x - across / 2), int(y - down / 2), int(across) + 1, int(down) + 1)
 
 
-def one_lesion(scene: Scene, rng: Generator) -> Window:
-    boxes = cv2.connectedComponentsWithStats(scene.mask)[2][1:]
-    left, top, width, height, _ = boxes[rng.choice(len(boxes), p=boxes[:, 4] / boxes[:, 4].sum())]
-    return Window(int(left), int(top), int(width), int(height))
+def focus(scene: Scene, rng: Generator) -> Window:
+    """One of the scene's lesions, the larger the likelier, or else a dark spot."""
+    outlines, _ = cv2.findContours(scene.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
+        return _dark_spot(scene, rng)
+    areas = np.array([cv2.contourArea(outline) + 1 for outline in outlines])
+    return Window(*cv2.boundingRect(outlines[rng.choice(len(areas), p=areas / areas.sum())]))
 
 
 def draw_marks(pixels: Pixels, target: Window, rng: Generator) -> Pixels:
@@ -143,62 +94,33 @@ def draw_marks(pixels: Pixels, target: Window, rng: Generator) -> Pixels:
     return marked
 
 
-def with_marks(scene: Scene, target: Window, rng: Generator) -> Scene:
-    """The scene with marks drawn on; mostly erased again, as serving would erase them."""
-    marked = draw_marks(scene.pixels, target, rng)
-    return Scene(erase_marks(marked) if rng.random() < 0.6 else marked, scene.mask)
+def with_marks(scene: Scene, rng: Generator) -> Pixels:
+    """The scene's pixels with marks drawn on; mostly erased again, as serving would erase them."""
+    marked = draw_marks(scene.pixels, focus(scene, rng), rng)
+    return erase_marks(marked) if rng.random() < 0.7 else marked
 
 
-def another_scanner(view: Scene, rng: Generator) -> Scene:
-    """The view at the network's size, with another pose, sharpness, speckle and grey map."""
-    pose = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), rng.normal(0, 5), 1.03)
-    stretch = np.exp(rng.normal(0, 0.05))
-    pose[0] = pose[0] * stretch + (0, 0, SIDE / 2 * (1 - stretch))
-    if rng.random() < 0.5:
-        pose[0] = (0, 0, SIDE - 1) - pose[0]
-    posed: list[np.ndarray] = [
-        resize(layer, SIDE, SIDE) for layer in (view.pixels, view.mask * np.uint8(255))
-    ]
-    if rng.random() < 0.7:
-        posed = [
-            cv2.warpAffine(
-                layer, pose, (SIDE, SIDE), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
-            )
-            for layer in posed
-        ]
-    elif pose[0, 0] < 0:
-        posed = [layer[:, ::-1] for layer in posed]
-    grey = _echoes(posed[0].astype(np.float32) / 255, rng)
-    return Scene((grey * 255).astype(np.uint8), (posed[1] > 127).astype(np.uint8))
+def posed(layers: Sequence[Pixels], side: int, rng: Generator) -> Pixels:
+    """The layers of one view, ``(n, side, side)``, tilted and bent alike, as by a probe's push."""
+    angle, zoom = rng.normal(0, 0.14), rng.uniform(0.9, 1)
+    turn = zoom * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    turn[:, 0] *= np.exp(rng.normal(0, 0.05)) * rng.choice([-1, 1])
+    # The outer ring of these 6 x 6 knots lies beyond the view, so that no edge needs a guess.
+    knots = np.stack(np.meshgrid(*[np.linspace(-5 / 3, 5 / 3, 6)] * 2), axis=2) @ turn.T
+    knots += rng.normal(0, 0.03, knots.shape) + rng.normal(0, (0.03, 0.02))
+    places = cv2.resize((((knots + 1) * side - 1) / 2).astype(np.float32), (2 * side, 2 * side))
+    inner = slice(side // 2, side // 2 + side)
+    bent = cv2.remap(
+        cv2.merge([resize(layer, side, side) for layer in layers]),
+        places[inner, inner],
+        None,
+        cv2.INTER_CUBIC,
+        borderMode=cv2.BORDER_REFLECT,
+    )
+    return np.asarray(bent, np.uint8).transpose(2, 0, 1)
 
 
-def _echoes(grey: np.ndarray, rng: Generator) -> np.ndarray:
-    if (choice := rng.random()) < 0.25:
-        grey = cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.4, 1.3), sigmaY=rng.uniform(0.3, 0.8))
-    elif choice < 0.4:
-        grey = cv2.bilateralFilter(grey, 5, rng.uniform(0.05, 0.2), 2)  # Speckle reduction.
-    elif choice < 0.65:
-        grey = grey + rng.uniform(0.3, 1.5) * (grey - cv2.GaussianBlur(grey, (0, 0), 1.5))
-    if rng.random() < 0.35:
-        grains = rng.standard_normal((rng.integers(90, SIDE), rng.integers(50, SIDE)), np.float32)
-        grey = grey + cv2.resize(grains, (SIDE, SIDE)) * rng.uniform(0.02, 0.12) * (grey + 0.1)
-    depth = np.linspace(0, 1, SIDE)
-    if rng.random() < 0.6:  # Time-gain compensation.
-        grey = grey * np.exp(np.interp(depth, (0, 0.33, 0.67, 1), rng.normal(0, 0.18, 4)))[:, None]
-    if rng.random() < 0.12:  # One end of the probe lifts off the skin.
-        contact = np.clip((depth - rng.uniform(-0.05, 0.12)) / rng.uniform(0.03, 0.15), 0.1, 1)
-        grey = grey * contact[:: rng.choice([-1, 1])]
-    if rng.random() < 0.06:  # A trapezoid field of view.
-        inset = rng.uniform(0.08, 0.22) * (1 - depth[:, None] / rng.uniform(0.7, 1))
-        grey = grey * (np.minimum(depth, 1 - depth) >= inset)
-    grey = np.clip(grey, 0, 1) ** np.exp(rng.normal(0, 0.28))
-    if rng.random() < 0.4:  # A narrower dynamic range turns faint echoes black.
-        floor = np.percentile(grey[::4, ::4], rng.uniform(0, 14))
-        grey = (grey - floor) / max(1 - floor, 0.1)
-    return np.asarray(np.clip(grey * np.exp(rng.normal(0, 0.18)), 0, 1))
-
-
-def _free_columns(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+def free_columns(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
     """The columns left and right of the lesions, clear of their halo and of the scan's edge."""
     width = scene.mask.shape[1]
     left, _, across, _ = cv2.boundingRect(scene.mask)
@@ -209,7 +131,7 @@ def _free_columns(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
 def _widen(scene: Scene, rng: Generator) -> Scene:
     """Mirror the tissue beside the lesion outwards, as a wider probe would show more of it."""
     width = scene.mask.shape[1]
-    left, right = _free_columns(scene)
+    left, right = free_columns(scene)
     if min(len(left), len(right)) < 0.12 * width:
         return scene
     before, after = (rng.random(2) * 0.6 * width).astype(int)

@@ -1,6 +1,7 @@
 """Fit everything that follows the network: the paper's classifier, fusion, thresholds, words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,9 @@ from senometry.training.lesion.cases import Observation
 USEFUL_KAPPA = 0.4
 """A descriptor that agrees less than this with its readers is withheld."""
 _SVM_COSTS = (3e-4, 1e-3, 3e-3, 1e-2, 1e-1)
+# The paper's features move with every pixel of the outline. At its fitted weight the SVM adds no
+# AUC to this, and lets calipers change more verdicts.
+_SVM_SHRINKAGE = 0.4
 _FALSE_OUTLINES = 0.09
 _FEWEST_NORMALS = 30
 _FEWEST_DESCRIBED = 15
@@ -59,6 +63,7 @@ def write_model(
         tuning[: sum(each.features is not None for each in seen)] = False
         require_both_classes(malignant[tuning], "the fold that is kept for tuning")
         fusion = _logistic(inputs[tuning], malignant[tuning], cost=0.05)
+        fusion = replace(fusion, weights=fusion.weights * (1, 1, _SVM_SHRINKAGE))
     calibrations = {
         "default": fit_calibration("", fusion(inputs[tuning]), malignant[tuning]).parameters,
         "svm": fit_calibration("", decisions, malignant).parameters,

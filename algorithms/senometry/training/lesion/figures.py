@@ -1,11 +1,11 @@
 """The figures in the lesion model card."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,57 +14,72 @@ from senometry.images import Sonogram
 from senometry.lesion import LesionModel, lesion_features
 from senometry.lesion.descriptors import LEARNED, orientation
 from senometry.lesion.model import CLASSIFIERS, NETWORK_FILE
-from senometry.lesion.views import Window
 from senometry.training.lesion import augment
 from senometry.training.lesion.cases import observe, prepare
 from senometry.training.lesion.decisions import descriptor_calls
-from senometry.training.lesion_method import LesionMethod
+from senometry.training.lesion_method import LesionMethod, ReadCase, read_cases
 from senometry.training.samples import Sample, no_progress
 from senometry.training.survey import Run
 
 Samples = Sequence[Sample[Sonogram]]
 
 
-def print_figures(folder: Path, sets: Mapping[str, Samples]) -> None:
-    """Measure the model in ``folder`` on each set, none of whose patients it may have met."""
-    for name, given in sets.items():
-        samples = [sample for sample in given if sample.extra.get("doppler") != "1"]
-        for classifier in CLASSIFIERS:
-            run = Run()
-            model = LesionModel.load(folder, classifier=classifier)
-            (table,) = LesionMethod().accuracy(model, samples, run).tables
-            print(f"\n{name}, {classifier}: {table.caption}")
-            for each in (table, *run.omissions.tables()):
-                for row in each.rows:
-                    print("  ", *row)
-        print(f"\n{name}")
-        _print_effect_of_marks(LesionModel.load(folder), samples)
+def print_figures(name: str, tests: Mapping[Path, Samples]) -> None:
+    """Measure the model in each folder on its samples, whom it never met, and pool the results."""
+    tests = {
+        folder: [sample for sample in samples if sample.extra.get("doppler") != "1"]
+        for folder, samples in tests.items()
+    }
+    for classifier in CLASSIFIERS:
+        run = Run()
+        cases = _read(tests, classifier, run)
+        (table,) = LesionMethod().judge(cases).tables
+        print(f"\n{name}, {classifier}: {table.caption}")
+        for each in (table, *run.omissions.tables()):
+            for row in each.rows:
+                print("  ", *row)
+        if classifier == "default":
+            marked = {folder: list(map(_marked, samples)) for folder, samples in tests.items()}
+            _print_effect_of_marks(cases, _read(marked, classifier, Run()))
+    for folder, samples in tests.items():
         if any(sample.extra.get(term) for sample in samples for term in LEARNED):
             _print_descriptor_agreement(folder, samples)
 
 
-def _print_effect_of_marks(model: LesionModel, samples: Samples) -> None:
-    def verdict(image: Sonogram) -> str | None:
-        lesions = model.read(image).lesions
-        return lesions[0].impression if lesions else None
+def _read(tests: Mapping[Path, Samples], classifier: str, run: Run) -> list[ReadCase]:
+    return [
+        case
+        for folder, samples in tests.items()
+        for case in read_cases(LesionModel.load(folder, classifier=classifier), samples, run)
+    ]
 
-    def changes(sample: Sample[Sonogram]) -> tuple[Sample[Sonogram], bool]:
+
+def _marked(sample: Sample[Sonogram]) -> Sample[Sonogram]:
+    """The sample with calipers across its lesion, or across a dark spot, and with text."""
+
+    def load() -> Sonogram:
         image, rng = sample.load(), np.random.default_rng(list(sample.name.encode()))
         mask = sample.mask().view(np.uint8) if sample.mask else np.zeros_like(image.pixels)
-        if mask.any():
-            target = Window(*cv2.boundingRect(mask))
-        else:
-            target = augment.dark_spot(augment.Scene(image.pixels, mask), rng)
-        marked = replace(image, pixels=augment.draw_marks(image.pixels, target, rng))
-        before, after = verdict(image), verdict(marked)
-        gained = before is None and after is not None
-        return sample, gained if sample.label == "normal" else after != before
+        target = augment.focus(augment.Scene(image.pixels, mask), rng)
+        return replace(image, pixels=augment.draw_marks(image.pixels, target, rng))
 
-    results = Run().each("Drawing marks", samples, changes)
-    for title, normal in (("change a lesion's verdict", False), ("add a lesion to a normal", True)):
-        if rows := [(s.patient, hit) for s, hit in results if (s.label == "normal") == normal]:
-            patients, hits = zip(*rows, strict=True)
-            print(f"   Marks {title}: {proportion(hits, patients=patients):.3f} of {len(rows)}")
+    return replace(sample, load=load)
+
+
+def _print_effect_of_marks(plain: Sequence[ReadCase], marked: Sequence[ReadCase]) -> None:
+    verdicts = {case.sample.name: case.lead and case.lead.impression for case in marked}
+    rows = defaultdict(list)
+    for case in plain:
+        before, after = case.lead and case.lead.impression, verdicts.get(case.sample.name)
+        if case.sample.label == "normal":
+            rows["add a lesion to a normal"].append(
+                (case.sample.patient, bool(after and not before))
+            )
+        else:
+            rows["change a lesion's verdict"].append((case.sample.patient, after != before))
+    for title, changes in rows.items():
+        patients, hits = zip(*changes, strict=True)
+        print(f"   Marks {title}: {proportion(hits, patients=patients):.3f} of {len(hits)}")
 
 
 def _print_descriptor_agreement(folder: Path, samples: Samples) -> None:

@@ -15,8 +15,9 @@ from senometry.training.lesion.cases import Case, observe, prepare
 from senometry.training.lesion.decisions import write_model
 from senometry.training.samples import Progress, Sample
 
-_VIEWS_OF_EACH_IMAGE = 32
-_STEPS = 300, 6000
+# Of each image, and at most in all.
+_VIEWS, _VIEWS_WITH_GPU = (32, 100_000), (110, 1_000_000)
+_FEWEST_VIEWS = 5_000
 
 
 def train(
@@ -48,12 +49,12 @@ def train(
     if not any(case.mask is not None and case.mask.any() for case in fitting):
         raise TrainingDataError("training a network needs lesion masks, in more than one fold")
 
-    from senometry.training.lesion.network import BATCH, LesionNetwork, export_network, fit_network
+    from senometry.training.lesion.network import export_network, fit_network
+    from senometry.training.networks import GPU
 
-    model = LesionNetwork.start()
-    steps = int(np.clip(_VIEWS_OF_EACH_IMAGE * len(fitting) / BATCH, *_STEPS))
-    fit_network(model, fitting, steps=steps, progress=progress)
-    export_network(model, out / NETWORK_FILE)
+    each, most = _VIEWS_WITH_GPU if GPU else _VIEWS
+    views = min(max(each * len(fitting), _FEWEST_VIEWS), most)
+    export_network(fit_network(fitting, views, progress), out / NETWORK_FILE)
     _finish(out, fitting, tuning, progress)
 
 
