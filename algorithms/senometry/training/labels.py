@@ -13,9 +13,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from senometry.earlier import OWN_CALIBRATIONS
 from senometry.errors import TrainingDataError
 from senometry.images import Mammogram, Sonogram
-from senometry.modelfiles import Task
+from senometry.modelfiles import Task, replaces
 from senometry.results import Laterality, View
 from senometry.training.samples import Sample, Score
 from senometry.training.tables import Row, Spellings, read_table, squeeze
@@ -156,14 +157,20 @@ def read_scores(labels: Labels, model: str) -> list[Score]:
     """The raw scores in the node's export, which must all come from the named ``model``.
 
     Rows without a score are left out, and so are those whose score changed after the reader
-    saw the study. A study that is listed twice counts once.
+    saw the study or comes from an earlier release's model. A study listed twice counts once.
     """
     words = _VOCABULARY[labels.task]
     scores: dict[object, tuple[Row, Score]] = {}
+    earlier = {name for name in OWN_CALIBRATIONS if replaces(model, name, labels.task)}
+    rescaled = {name for name in earlier if OWN_CALIBRATIONS[name]}
+    outmoded = False
     for row in labels.rows:
         if not row[words.score] or row["review_outdated"].casefold() == "true":
             continue
-        if row.required(words.model) != model:
+        if row.required(words.model) in rescaled:
+            outmoded = True
+            continue
+        if row[words.model] not in (model, *earlier):
             raise row.error(
                 f"its score is not from the loaded model, {model}. Load the model that made it, "
                 "or keep only the rows of this one"
@@ -178,6 +185,11 @@ def read_scores(labels: Labels, model: str) -> list[Score]:
         first, known = scores.setdefault((score.patient, study or row.number), (row, score))
         if known != score:
             raise row.error(f"row {first.number} has the same study with another score or label")
+    if outmoded and not scores:
+        raise TrainingDataError(
+            "Every score in the table is from an earlier release's model. Calibrate on the "
+            "studies' images, or on studies reviewed since the upgrade."
+        )
     return [score for _, score in scores.values()]
 
 

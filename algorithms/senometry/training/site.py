@@ -94,7 +94,9 @@ def calibrate(
     if isinstance(data, Labels):
         images, scores = [], read_scores(data, model.provenance.model)
         for _ in range(len(data.rows) - len(scores)):
-            run.omissions.add("The row has no raw score, an outdated review, or is a repeat")
+            run.omissions.add(
+                "The row has no current raw score, an outdated review, or is a repeat"
+            )
         seen = history.members([score.patient for score in scores])
     else:
         images = run.survey(data)
