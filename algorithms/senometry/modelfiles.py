@@ -35,6 +35,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         # Studies run side by side in worker processes; more threads would only compete.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # Planning one block for all of a run's tensors takes 40 MB more, and is no faster.
+        options.enable_mem_pattern = False
         options.log_severity_level = 3
         onnxruntime.disable_telemetry_events()
         try:
