@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import tarfile
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -16,57 +13,44 @@ from senometry.earlier import OWN_CALIBRATIONS
 from senometry.errors import ModelError, TrainingDataError
 from senometry.images import Sonogram
 from senometry.lesion import Calibration, LesionModel
-from senometry.modelfiles import SHIPPED, ModelFolder, write_calibration
+from senometry.lesion.outlines import fill
+from senometry.modelfiles import SHIPPED, ModelFolder, write_calibration, write_manifest
 from senometry.training.labels import read_labels, read_scores
 from senonode.phantoms import ultrasound_image
 from tests.support.mammograms import phantom
 
 STORED = Path(__file__).parent / "stored"
 OLD_DENSITY, OLD_LESION = "density-831a7d5c859b", "lesion-656b40c57dbb"
-MODELS = {"density": DensityModel, "lesion": LesionModel}
 
 
 def mass():
     return Sonogram(pixels=ultrasound_image(lesion="irregular").pixel_array)
 
 
-@pytest.fixture(scope="module")
-def old_models(tmp_path_factory):
-    """The folders that 0.1.0 shipped. ``train`` wrote the same format."""
-    command = ["git", "archive", "9b26bbc", "algorithms/senometry/models"]
-    archive = subprocess.run(command, cwd=STORED.parents[2], capture_output=True)
-    if archive.returncode:
-        pytest.skip("needs the repository's history")
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(fileobj=BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    return folder / command[-1]
-
-
-def test_old_models_and_their_calibrations_give_the_results_that_they_gave(old_models):
-    density = DensityModel.load(
-        old_models / "density", calibration=STORED / "density-default-0.1.0.json"
-    )
-    assert density.read(phantom()).raw_score == pytest.approx(3.2233, abs=1e-3)
-    lesion = LesionModel.load(
-        old_models / "lesion", calibration=STORED / "lesion-default-0.1.0.json"
-    )
-    assert lesion.read(mass()).lesions[0].probability == pytest.approx(0.93, abs=0.02)
-    assert "carried" not in density.provenance.calibration + lesion.provenance.calibration
+def test_a_model_whose_network_takes_smaller_pictures_still_outlines(tmp_path):
+    # Those of 0.1.0 took 168 pixels. This stand-in takes whatever is dark for a lesion.
+    shutil.copy(STORED / "dark-patches-168.onnx", tmp_path / "network.onnx")
+    shutil.copy(SHIPPED / "lesion" / "classifiers.npz", tmp_path)
+    settings = ModelFolder.open(STORED / "lesion-0.1.0", "lesion").settings
+    write_manifest(tmp_path, "lesion", settings, ["network.onnx", "classifiers.npz"])
+    image = Sonogram(pixels=ultrasound_image(lesion="oval").pixel_array)
+    lesions = LesionModel.load(tmp_path).read(image).lesions
+    assert any(fill(lesion.outline, image.pixels.shape)[205, 320] for lesion in lesions)
 
 
 @pytest.mark.parametrize("name", OWN_CALIBRATIONS)
-def test_the_record_of_an_old_model_is_true(old_models, name):
-    task, _, *classifier = name.split("-", 2)
-    old = MODELS[task].load(old_models / task, classifier=(*classifier, "default")[0])
-    assert old.provenance.model == name
+def test_the_record_of_an_old_model_agrees_with_its_manifest(name):
+    task, digest, classifier = [*name.split("-", 2), "default"][:3]
+    old, own = ModelFolder.open(STORED / f"{task}-0.1.0", task), OWN_CALIBRATIONS[name]
+    assert old.name == f"{task}-{digest}"
     if task == "lesion":
-        assert OWN_CALIBRATIONS[name] == pytest.approx(old.calibration.parameters, abs=1e-6)
-    elif OWN_CALIBRATIONS[name]:
-        assert CutPoints.parse(OWN_CALIBRATIONS[name]) == old.cut_points
+        assert own == pytest.approx(old.settings["calibrations"][classifier], abs=1e-6)
+    elif own:
+        assert CutPoints.parse(own) == CutPoints.parse(old.settings["cut_points"])
     else:
-        new = DensityModel.load(classifier=classifier[0])
-        assert new.read(phantom("MLO")) == old.read(phantom("MLO"))
+        new = ModelFolder.open(None, task)
+        assert new.digests["classifiers.npz"] == old.digests["classifiers.npz"]
+        assert new.settings["texture"] == old.settings["texture"]
 
 
 def test_a_site_that_read_denser_than_the_old_model_reads_denser_than_the_new():

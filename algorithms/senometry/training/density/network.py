@@ -24,9 +24,8 @@ Crop = tuple[Picture, Mask]
 
 _BACKBONE = "efficientnet_b0.ra_in1k"
 _STAGES, _CHANNELS = 5, 112
-_MEMBERS = 3
 _RATE = 7e-4
-_PAIRS, _EPOCHS = (32, 20) if networks.GPU else (8, 4)
+_MEMBERS, _PAIRS, _EPOCHS = (3, 32, 20) if networks.GPU else (1, 8, 5)
 _REPROCESSED_SHARE = 0.85
 _CONSISTENCY = 0.5
 _SETTLING_IMAGES = 500
@@ -56,7 +55,8 @@ class _Member(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         """The grade and the features, which are means over tissue alone."""
-        with networks.mixed_precision() if self.training else nullcontext():
+        # On a CPU, depthwise convolutions are slower in bfloat16.
+        with networks.mixed_precision() if self.training and networks.GPU else nullcontext():
             maps = self.body(grey(planes).contiguous(memory_format=torch.channels_last))[0]
         tissue = torch.nn.functional.avg_pool2d(planes[:, 2:], 16)
         features = self.norm((maps * tissue).sum((2, 3)) / tissue.sum((2, 3)))
