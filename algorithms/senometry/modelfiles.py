@@ -120,20 +120,22 @@ def read_calibration(path: Path, task: Task, *, model: str) -> StoredCalibration
     name, fitted_for = f"site-{_name(document)}", str(document["model"])
     if fitted_for == model:
         return StoredCalibration(name, document["parameters"], {})
-    if not replaces(model, fitted_for, task):
+    own = predecessors(model, task).get(fitted_for)
+    if own is None:
         raise ModelError(
             f"{path} was fitted for the model {fitted_for}, not {model}: calibrate again"
         )
-    if own := OWN_CALIBRATIONS[fitted_for]:
-        name += "-carried-over"
-    return StoredCalibration(name, document["parameters"], own)
+    return StoredCalibration(f"{name}-carried-over" if own else name, document["parameters"], own)
 
 
-def replaces(model: str, earlier: str, task: Task) -> bool:
-    """Whether ``model`` is shipped now, and an older release had ``earlier`` in its place."""
-    classifier = earlier.split("-", 2)[2:]
-    shipped = "-".join([ModelFolder.open(None, task).name, *classifier])
-    return earlier in OWN_CALIBRATIONS and earlier.startswith(task) and model == shipped
+def predecessors(model: str, task: Task) -> dict[str, Mapping[str, Any]]:
+    """The part of ``OWN_CALIBRATIONS`` that ``model`` replaces: none, unless it is shipped now."""
+    shipped = ModelFolder.open(None, task).name
+    return {
+        name: own
+        for name, own in OWN_CALIBRATIONS.items()
+        if name.startswith(task) and model == "-".join([shipped, *name.split("-", 2)[2:]])
+    }
 
 
 def _name(document: Mapping[str, Any]) -> str:

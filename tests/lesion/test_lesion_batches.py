@@ -57,6 +57,14 @@ def test_a_batch_depends_on_its_seed_alone():
     assert (draw(cases, 1)[0] != draw(cases, 2)[0]).any()
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_tissue_beside_a_lesion_holds_none_of_it(seed):
+    mask = case("benign").mask
+    beside = collage.without_lesion(Scene(160 - 140 * mask, mask), np.random.default_rng(seed))
+    assert beside.pixels.min() == 160
+    assert not beside.mask.any()
+
+
 @pytest.mark.parametrize("left", [5, 110, 215])
 def test_a_panorama_widens_the_scan_and_leaves_the_lesion_whole(left):
     scan = case("benign", left)

@@ -37,15 +37,16 @@ class LesionModel:
             raise ModelError(f"no lesion classifier {classifier!r}: use {' or '.join(CLASSIFIERS)}")
         settings, arrays = folder.settings, folder.arrays(ARRAYS_FILE)
         name = folder.name if classifier == "default" else f"{folder.name}-{classifier}"
-        own = Calibration.from_parameters(name, settings["calibrations"][classifier])
-        self.provenance, self.calibration = Provenance(model=name, calibration=None), own
+        site, curve = None, Calibration.from_parameters(name, settings["calibrations"][classifier])
         if calibration is not None:
             stored = read_calibration(calibration, "lesion", model=name)
-            site = Calibration.from_parameters(name, stored.parameters)
+            fitted = Calibration.from_parameters(name, stored.parameters)
             if stored.departs_from:
-                site = site.carried(Calibration.from_parameters(name, stored.departs_from), own)
-            self.provenance = Provenance(model=name, calibration=stored.name)
-            self.calibration = site
+                fitted = fitted.carried(
+                    Calibration.from_parameters(name, stored.departs_from), curve
+                )
+            site, curve = stored.name, fitted
+        self.provenance, self.calibration = Provenance(model=name, calibration=site), curve
         self._least_confidence = settings["least_confidence"]
         self._paper = PaperClassifier.from_arrays(arrays)
         self._fusion = Linear.from_arrays(arrays, "fusion_") if classifier == "default" else None

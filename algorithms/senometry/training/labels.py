@@ -13,10 +13,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from senometry.earlier import OWN_CALIBRATIONS
 from senometry.errors import TrainingDataError
 from senometry.images import Mammogram, Sonogram
-from senometry.modelfiles import Task, replaces
+from senometry.modelfiles import Task, predecessors
 from senometry.results import Laterality, View
 from senometry.training.samples import Sample, Score
 from senometry.training.tables import Row, Spellings, read_table, squeeze
@@ -161,13 +160,12 @@ def read_scores(labels: Labels, model: str) -> list[Score]:
     """
     words = _VOCABULARY[labels.task]
     scores: dict[object, tuple[Row, Score]] = {}
-    earlier = {name for name in OWN_CALIBRATIONS if replaces(model, name, labels.task)}
-    rescaled = {name for name in earlier if OWN_CALIBRATIONS[name]}
+    earlier = predecessors(model, labels.task)
     outmoded = False
     for row in labels.rows:
         if not row[words.score] or row["review_outdated"].casefold() == "true":
             continue
-        if row.required(words.model) in rescaled:
+        if earlier.get(row.required(words.model)):
             outmoded = True
             continue
         if row[words.model] not in (model, *earlier):

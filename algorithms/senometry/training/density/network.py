@@ -76,7 +76,7 @@ class DensityNetwork(torch.nn.Module):  # type: ignore[misc]
 
     def opinions(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         """The members' grades and features, side by side. Each sees the breast another way up."""
-        poses = planes, planes.flip(2), planes.flip(3), planes.flip(2, 3)
+        poses = planes, planes.flip(2), planes.flip(3)
         grades, features = zip(
             *(member(pose) for member, pose in zip(self.members, poses, strict=False)), strict=True
         )

@@ -13,19 +13,28 @@ from senometry.training.lesion.augment import Scene, free_columns
 _COARSE = 4
 
 
+def beside_lesion(scene: Scene, least_share: float = 0.14) -> Pixels | None:
+    """The wider strip of tissue left or right of the lesions; None if it is only a sliver."""
+    strip = max(free_columns(scene), key=len)
+    return (
+        scene.pixels.take(strip, axis=1)
+        if len(strip) >= least_share * scene.mask.shape[1]
+        else None
+    )
+
+
 def without_lesion(scene: Scene, rng: Generator) -> Scene | None:
     """The tissue beside a lesion, mirrored to a scan's width; None if there is too little.
 
     Normal scans come from few scanners. These give every scanner some, so that a scanner's look
     does not tell the network whether there is a lesion.
     """
-    height, width = scene.mask.shape
-    left, right = free_columns(scene)
-    strip = max(left, right, key=len)
-    if len(strip) < 0.26 * width:
+    strip = beside_lesion(scene, 0.26)
+    if strip is None:
         return None
-    wanted = max(len(strip), int(height * rng.uniform(0.5, 1.1)))
-    return scene.columns(np.pad(strip, (0, wanted - len(strip)), "reflect"))
+    added = max(0, int(len(strip) * rng.uniform(0.5, 1.1)) - strip.shape[1])
+    pixels = np.pad(strip, ((0, 0), (0, added)), "reflect")
+    return Scene(pixels, np.zeros_like(pixels))
 
 
 def graft(host: Scene, donor: Scene, rng: Generator) -> Scene:
@@ -68,12 +77,6 @@ def sham_graft(host: Scene, donor: Scene, tissue: Scene, rng: Generator) -> Scen
     filled = Scene(resize(tissue.pixels, *donor.mask.shape[::-1]), donor.mask)
     pixels = graft(host, filled, rng).pixels
     return Scene(pixels, np.zeros_like(pixels))
-
-
-def beside_lesion(scene: Scene) -> Pixels | None:
-    """The wider strip of tissue left or right of the lesions; None if it is only a sliver."""
-    strip = max(free_columns(scene), key=len)
-    return scene.pixels[:, strip] if len(strip) >= 0.14 * scene.mask.shape[1] else None
 
 
 def panorama(scene: Scene, strips: Callable[[], Pixels], width: float, rng: Generator) -> Scene:

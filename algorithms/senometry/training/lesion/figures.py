@@ -17,11 +17,9 @@ from senometry.lesion.model import CLASSIFIERS, NETWORK_FILE
 from senometry.training.lesion import augment
 from senometry.training.lesion.cases import observe, prepare
 from senometry.training.lesion.decisions import descriptor_calls
-from senometry.training.lesion_method import LesionMethod, ReadCase, read_cases
+from senometry.training.lesion_method import LesionMethod, ReadCase, Samples, read_cases
 from senometry.training.samples import Sample, no_progress
 from senometry.training.survey import Run
-
-Samples = Sequence[Sample[Sonogram]]
 
 
 def print_figures(name: str, tests: Mapping[Path, Samples]) -> None:

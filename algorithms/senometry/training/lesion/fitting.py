@@ -15,8 +15,8 @@ from senometry.training.lesion.cases import Case, observe, prepare
 from senometry.training.lesion.decisions import write_model
 from senometry.training.samples import Progress, Sample
 
-# Of each image, and at most in all.
-_VIEWS, _VIEWS_WITH_GPU = (32, 100_000), (110, 1_000_000)
+VIEWS_OF_EACH_IMAGE = 110
+"""With a GPU. A CPU shows fewer."""
 _FEWEST_VIEWS = 5_000
 
 
@@ -52,7 +52,7 @@ def train(
     from senometry.training.lesion.network import export_network, fit_network
     from senometry.training.networks import GPU
 
-    each, most = _VIEWS_WITH_GPU if GPU else _VIEWS
+    each, most = (VIEWS_OF_EACH_IMAGE, 1_000_000) if GPU else (32, 100_000)
     views = min(max(each * len(fitting), _FEWEST_VIEWS), most)
     export_network(fit_network(fitting, views, progress), out / NETWORK_FILE)
     _finish(out, fitting, tuning, progress)

@@ -20,12 +20,12 @@ from senometry.training.labels import read_samples
 from senometry.training.lesion.cases import Case, Observation, observe, prepare
 from senometry.training.lesion.decisions import write_model
 from senometry.training.lesion.figures import print_figures
+from senometry.training.lesion.fitting import VIEWS_OF_EACH_IMAGE
 from senometry.training.lesion.network import LesionNetwork, export_network, fit_network
 from senometry.training.samples import no_progress
 
 HOME_SETS, AWAY_SET = ("bus-bra", "bus-uclm"), "breast-lesions-usg"
 FOLDS = range(1, 6)
-_VIEWS_OF_EACH_IMAGE = 110
 
 
 def release(data: Path, work: Path) -> None:
@@ -62,7 +62,7 @@ def _fit(model: Path, cases: Sequence[Case]) -> dict[int, Path]:
 def _train(folder: Path, cases: Sequence[Case]) -> None:
     weights = folder.with_suffix(".pt")
     if not weights.exists():
-        trained = fit_network(cases, _VIEWS_OF_EACH_IMAGE * len(cases), no_progress)
+        trained = fit_network(cases, VIEWS_OF_EACH_IMAGE * len(cases), no_progress)
         torch.save(trained.cpu().half().state_dict(), folder.with_suffix(".partial"))
         folder.with_suffix(".partial").replace(weights)
     network = LesionNetwork(pretrained=False)
