@@ -1,0 +1,225 @@
+import pytest
+from pydicom import uid
+
+from senonode.imaging import mammography, ultrasound
+from senonode.imaging.eligibility import Eligible
+from senonode.imaging.header import read_header
+from senonode.options import Limits
+from senonode.phantoms import tissue_region
+from tests.support.assessing import code, header_of, item, mammogram, sonogram, verdict
+from tests.support.dicom import changed
+from tests.support.needs import real_data
+
+LEFT_CC, RIGHT_MLO = Eligible("density", "L", "CC"), Eligible("density", "R", "MLO")
+BARE = {"ImageLaterality": None, "ViewPosition": None, "ViewCodeSequence": None}
+HOSPITAL = {"ManufacturerModelName": "Senographe", "StudyDescription": "", "PatientName": "A^B"}
+
+
+def modified(*modifiers):
+    return {"ViewCodeSequence": [code("399162004", ViewModifierCodeSequence=list(modifiers))]}
+
+
+def typed(*values):
+    return {"ImageType": ["DERIVED", "PRIMARY", *values]}
+
+
+MAMMOGRAMS = [
+    (LEFT_CC, {}),
+    *[
+        (RIGHT_MLO, BARE | {"Laterality": "R", "ViewCodeSequence": [code(value, scheme)]})
+        for value, scheme in (("R-10226", "SNM3"), ("R-10226", "SRT"), ("399368009", "SCT"))
+    ],
+    (RIGHT_MLO, BARE | {"ViewPosition": "mlo", "AnatomicRegionSequence": [code("T-04020", "SRT")]}),
+    (RIGHT_MLO, BARE | {"ViewPosition": "RMLO"}),
+    (RIGHT_MLO, BARE | {"SeriesDescription": "R MLO"}),
+    (LEFT_CC, {"SeriesDescription": "R MLO"}),
+    (LEFT_CC, {"SeriesDescription": "L CC Tomo combo", "PartialView": "YES"}),
+    (LEFT_CC, {"EstimatedRadiographicMagnificationFactor": "1.073"}),
+    (LEFT_CC, {"BreastImplantPresent": "YES"} | modified(code("R-102D5", "SNM3"))),
+    (LEFT_CC, {"BreastImplantPresent": "YES", "ViewPosition": "CCID"}),
+    (LEFT_CC, modified(code("442581004"), item())),
+    (LEFT_CC, {"SOPClassUID": uid.SecondaryCaptureImageStorage}),
+    (LEFT_CC, {"SOPClassUID": uid.ComputedRadiographyImageStorage}),
+    (LEFT_CC, HOSPITAL | {"StudyDescription": "Screening with tomosynthesis, ACR density"}),
+    ("for-processing", {"SOPClassUID": uid.DigitalMammographyXRayImageStorageForProcessing}),
+    ("for-processing", {"PresentationIntentType": "FOR PROCESSING"}),
+    ("spot-compression", modified(code("399055006"))),
+    ("spot-compression", {"ViewModifierCodeSequence": [code("R-102D7", "SRT")]}),
+    ("spot-compression", {"PaddleDescription": "7.5CM SPOT"}),
+    ("magnification", modified(code("R-102D6", "SNM3"), code("R-102D7", "SNM3"))),
+    ("magnification", {"EstimatedRadiographicMagnificationFactor": "1.8"}),
+    ("specimen", {"ViewCodeSequence": [code("G-8310", "SRT")], "ViewPosition": ""}),
+    ("specimen", {"ViewPosition": "SPECIMEN"}),
+    ("quality-control", {"QualityControlImage": "YES"}),
+    ("quality-control", HOSPITAL | {"PatientName": "QC^Weekly"}),
+    ("quality-control", HOSPITAL | {"ProtocolName": "ACR Phantom Conv"}),
+    ("contrast", typed("POST_CONTRAST", "SUBTRACTION")),
+    ("contrast", typed("", "", "LOW_ENERGY")),
+    ("contrast", {"ContrastBolusAgent": "Iohexol"}),
+    ("tomosynthesis", {"SOPClassUID": uid.BreastTomosynthesisImageStorage}),
+    ("tomosynthesis", typed("TOMO_PROJ")),
+    ("generated-2d", typed("TOMOSYNTHESIS", "GENERATED_2D")),
+    (
+        "generated-2d",
+        typed("TOMOSYNTHESIS", "GENERATED_2D")
+        | {"SOPClassUID": uid.BreastTomosynthesisImageStorage},
+    ),
+    ("generated-2d", {"SeriesDescription": "L CC C-View"}),
+    ("biopsy", typed("STEREO_SCOUT")),
+    ("implant", {"BreastImplantPresent": "YES"}),
+    ("other-view", {"ViewCodeSequence": [code("399192008")]}),
+    ("other-view", {"ViewCodeSequence": None, "ViewPosition": "ML"}),
+    ("other-view", modified(code("399161006"))),
+    ("unknown-view", {"ViewCodeSequence": None, "ViewPosition": ""}),
+    ("unknown-view", {"ViewPosition": "MLO"}),
+    ("unknown-side", {"ImageLaterality": None}),
+    ("unknown-side", {"ImageLaterality": "B"}),
+    ("unknown-side", {"Laterality": "R"}),
+    ("unknown-spacing", {"ImagerPixelSpacing": None}),
+    ("unknown-spacing", {"ImagerPixelSpacing": [1, 1]}),
+    (
+        "screen-capture",
+        {"SOPClassUID": uid.SecondaryCaptureImageStorage, "PresentationIntentType": None},
+    ),
+    ("other-object", {"SOPClassUID": uid.CTImageStorage}),
+    ("other-object", {"SOPClassUID": uid.MammographyCADSRStorage}),
+    ("own-output", {"Manufacturer": "senonode"}),
+]
+
+
+@pytest.mark.parametrize(("expected", "attributes"), MAMMOGRAMS)
+def test_mammograms(expected, attributes, tmp_path):
+    assert verdict(header_of(mammogram(**attributes), tmp_path)) == expected
+
+
+def test_calibrated_spacing_comes_before_the_detectors():
+    assert mammography.spacing_mm(mammogram(PixelSpacing=[0.09, 0.08])) == (0.09, 0.08)
+    assert mammography.spacing_mm(mammogram(PixelSpacing=[0, 0])) == (0.1, 0.1)
+
+
+def test_real_headers():
+    found = {p.stem: verdict(read_header(p, Limits())) for p in real_data("dicom").iterdir()}
+    assert found.pop("mg_ge_senographe_essential") == RIGHT_MLO
+    assert found.pop("mg_ge_senograph_ds_presentation_header") == LEFT_CC
+    assert found.pop("mg_ge_senograph_ds_processing_header") == "for-processing"
+    assert found.pop("sr_ge_pristina_dose") == "other-object"
+    assert set(found.values()) == {"other-body-part", "no-breast-evidence"}
+
+
+SILENT = sonogram(BodyPartExamined=None, StudyDescription=None, ImageType=None)
+SCAN = Eligible("lesion", "L")
+BREASTS = """US BREAST LEFT|Breast/Axilla|US_BREAST_BILAT|BreastGen|Mammasonographie|Sono Mamma bds.
+|Brustultraschall|Échographie mammaire|ECHO SEINS|Ecografía mamaria|ECO MAMAS|Ecografia mammella dx
+|Ultrassonografia das mamas|Echo borst|Ultraljud bröst|USG piersi|Meme USG|УЗИ молочных желез
+|Υπερηχογράφημα μαστών|乳腺超声|乳房超音波|유방 초음파|Mammary gland
+|Breast cancer screening US|US breast, known breast cancer
+|体检中心 乳腺|อัลตราซาวด์เต้านม|سونار الثدي"""
+OTHERS = """Internal mammary artery|Mammary artery mapping|LIMA graft|Arteria mammaria interna
+|Artère mammaire|Echocardiogram, breast cancer|TTE pre breast chemo|LVEF on Herceptin, breast ca
+|Carotid duplex|Seno carotideo|Senos paranasales|Thyroid|US breast and thyroid|Sono Mamma + Abdomen
+|Brustkorb|Herzecho|US axilla|心脏超声|Эхокардиография"""
+UNCLEAR = """Ultrasound|Small parts|Gamma|Chest|Echo|Breastbone|Einstein protocol|Memento
+|Echo for breast cancer|Echo bei Mamma-Ca|Bilan cancer du sein"""
+
+
+def listed(descriptions):
+    return [description.strip() for description in descriptions.split("|")]
+
+
+@pytest.mark.parametrize(
+    ("descriptions", "alone", "declared"),
+    [
+        (BREASTS, SCAN, SCAN),
+        (OTHERS, "other-body-part", "other-body-part"),
+        (UNCLEAR, "no-breast-evidence", SCAN),
+    ],
+    ids=["breast", "other", "unclear"],
+)
+@pytest.mark.parametrize("keyword", ["StudyDescription", "SeriesDescription"])
+def test_descriptions(keyword, descriptions, alone, declared, tmp_path):
+    for description in listed(descriptions):
+        header = header_of(changed(SILENT, **{keyword: description}), tmp_path)
+        assert (verdict(header), verdict(header, True)) == (alone, declared), description
+
+
+def region(spatial_format=1, data_type=1, **attributes):
+    pane = tissue_region(0, 0, 64, 48, 0.1)
+    return changed(pane, RegionSpatialFormat=spatial_format, RegionDataType=data_type, **attributes)
+
+
+def with_regions(*regions):
+    return {"SequenceOfUltrasoundRegions": list(regions)}
+
+
+BREAST = {"BodyPartExamined": "BREAST"}
+SONOGRAMS = [
+    (SCAN, BREAST),
+    (SCAN, typed("BREAST", "0001")),
+    (SCAN, {"AnatomicRegionSequence": [code("T-04000", "SNM3")]}),
+    (SCAN, {"ProcedureCodeSequence": [code("47079000")]}),
+    (SCAN, {"RequestAttributesSequence": [item(RequestedProcedureDescription="US breast")]}),
+    (SCAN, BREAST | {"SOPClassUID": ultrasound.RETIRED_IMAGE}),
+    (SCAN, BREAST | {"SOPClassUID": ultrasound.RETIRED_MULTI_FRAME}),
+    (SCAN, BREAST | {"StudyDescription": "US breast and thyroid"}),
+    (SCAN, BREAST | {"TransducerData": "M12L", "UltrasoundColorDataPresent": 1}),
+    (SCAN, BREAST | with_regions(region(), region(4, 10))),
+    (SCAN, {"BodyPartExamined": "CHEST", "StudyDescription": "US breast"}),
+    (Eligible("lesion", None), BREAST | {"Laterality": None, "StudyDescription": "Left breast"}),
+    ("no-breast-evidence", {"AdditionalPatientHistory": "Breast cancer"}),
+    ("no-breast-evidence", {"ReasonForStudy": "Breast cancer"}),
+    ("other-body-part", {"BodyPartExamined": "HEART", "StudyDescription": "Breast clinic"}),
+    ("other-body-part", {"BodyPartExamined": "ELBOW", "StudyDescription": "Breast clinic"}),
+    ("other-body-part", BREAST | {"StudyDescription": "Echocardiogram"}),
+    ("other-body-part", BREAST | {"SeriesDescription": "Carotid"}),
+    ("other-body-part", BREAST | {"SeriesDescription": "Left axilla"}),
+    ("other-body-part", BREAST | typed("EPICARDIAL")),
+    ("colour-flow", BREAST | typed("", "0011")),
+    ("colour-flow", BREAST | typed("", "0101")),
+    ("colour-flow", BREAST | with_regions(region(), region(1, 2))),
+    ("spectral-doppler", BREAST | typed("", "0019")),
+    ("spectral-doppler", BREAST | with_regions(region(), region(3, 3))),
+    ("m-mode", BREAST | typed("", "0003")),
+    ("m-mode", BREAST | with_regions(region(), region(2, 1))),
+    ("elastography", BREAST | typed("", "0201")),
+    ("elastography", BREAST | {"SeriesDescription": "Shear wave"}),
+    ("volume", BREAST | {"SOPClassUID": uid.EnhancedUSVolumeStorage}),
+    ("not-linear-array", BREAST | {"TransducerType": "SECTOR_PHASED"}),
+    ("not-linear-array", BREAST | {"TransducerType": "CURVED LINEAR"}),
+    ("not-linear-array", BREAST | {"TransducerType": None, "TransducerData": "M3S"}),
+    (
+        "not-linear-array",
+        BREAST | {"Rows": 600} | with_regions(tissue_region(0, 0, 64, 600, 0.3)),
+    ),
+]
+
+
+@pytest.mark.parametrize(("expected", "attributes"), SONOGRAMS)
+def test_ultrasound(expected, attributes, tmp_path):
+    assert verdict(header_of(changed(SILENT, **attributes), tmp_path)) == expected
+
+
+def test_a_dedicated_route_does_not_admit_an_image_with_an_ecg(tmp_path):
+    header = header_of(changed(SILENT, **with_regions(region(), region(4, 10))), tmp_path)
+    assert verdict(header, breast_declared=True) == "other-body-part"
+
+
+HALVES = tissue_region(32, 0, 32, 48, 0.1), tissue_region(0, 0, 32, 48, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "lefts", "spacing"),
+    [
+        ({}, [], None),
+        ({"PixelSpacing": [0.08, 0.09]}, [], None),
+        (with_regions(region(PhysicalDeltaY=0.02), region(4, 10)), [0], (0.2, 0.1)),
+        (with_regions(*HALVES), [0, 32], (0.1, 0.1)),
+        (with_regions(HALVES[0], tissue_region(0, 0, 32, 48, 0.2)), [0, 32], None),
+        (with_regions(region(PhysicalUnitsXDirection=0)), [0], None),
+        (with_regions(tissue_region(0, 0, 128, 96, 0.1)), [], None),
+    ],
+    ids=["none", "no region", "region", "dual", "two scales", "no units", "resized picture"],
+)
+def test_millimetres_are_given_only_when_one_scale_is_sure(attributes, lefts, spacing, tmp_path):
+    header = header_of(sonogram(**attributes), tmp_path)
+    assert [pane.box.left for pane in ultrasound.panes(header)] == lefts
+    assert ultrasound.spacing_mm(header) == (spacing and pytest.approx(spacing))

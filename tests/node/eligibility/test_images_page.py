@@ -1,0 +1,22 @@
+import re
+from pathlib import Path
+
+from senonode.imaging.reasons import ALARMS, FAILURES, SKIPS
+from senonode.options import Limits
+
+PAGE = (Path(__file__).parents[3] / "docs" / "reference" / "images.md").read_text("utf-8")
+
+
+def rows(heading):
+    section = PAGE.partition(f"# {heading}\n")[2].partition("\n#")[0]
+    return dict(re.findall(r"^\| `(.+?)` \| (.+?) \|", section, re.MULTILINE))
+
+
+def test_every_code_is_listed_with_its_message():
+    assert (rows("Skips"), rows("Failures"), rows("Alarms")) == (SKIPS, FAILURES, ALARMS)
+
+
+def test_the_limits_are_listed_with_their_defaults():
+    of_the_node = {"associations", "idle_seconds", "analysis_seconds"}
+    defaults = Limits().model_dump(exclude=of_the_node)
+    assert rows("Limits") == {key: f"{value:,}" for key, value in defaults.items()}
