@@ -5,11 +5,14 @@ each file's SHA-256. A calibration is one JSON file, tied to the model that it w
 """
 
 import hashlib
+import importlib
 import io
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -25,12 +28,21 @@ MANIFEST = "manifest.json"
 SHIPPED = Path(__file__).parent / "models"
 
 
+def import_onnxruntime() -> ModuleType:
+    """ONNX Runtime, with its telemetry off. Nothing else in the project may import it first.
+
+    Its Linux wheels report to Microsoft and keep a device id. Only this variable, set before the
+    library starts, stops both; ``disable_telemetry_events`` does not.
+    """
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    return importlib.import_module("onnxruntime")
+
+
 class Network:
     """An ONNX network with one input, run on one CPU thread. Calls are thread-safe."""
 
     def __init__(self, content: bytes) -> None:
-        # Imported here because it is slow to load and the classical models do not need it.
-        import onnxruntime
+        onnxruntime = import_onnxruntime()
 
         options = onnxruntime.SessionOptions()
         # Studies run side by side in worker processes; more threads would only compete.
@@ -38,7 +50,6 @@ class Network:
         # Planning one block for all of a run's tensors takes 40 MB more, and is no faster.
         options.enable_mem_pattern = False
         options.log_severity_level = 3
-        onnxruntime.disable_telemetry_events()
         try:
             self._session = onnxruntime.InferenceSession(
                 content, options, providers=["CPUExecutionProvider"]

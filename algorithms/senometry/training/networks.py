@@ -16,6 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from senometry.modelfiles import import_onnxruntime
 from senometry.training.samples import Progress
 
 logger = logging.getLogger(__name__)
@@ -168,6 +169,7 @@ def export(
             dynamo=False,
         )
         if integer_matmul:
+            import_onnxruntime()
             from onnxruntime.quantization import quantize_dynamic
 
             # Seven-bit weights cannot overflow the 16-bit sums of CPUs without VNNI.
