@@ -4,19 +4,37 @@ Coordinates are in the pixels of the image that was given. ``(0, 0)`` is the top
 the top left pixel, as in a DICOM SCOORD, and points are ``(column, row)``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Laterality = Literal["L", "R"]
 View = Literal["CC", "MLO"]
 Category = Literal["a", "b", "c", "d"]
 Impression = Literal["benign", "malignant"]
+"""The paper's two-class verdict. It is for research: reports give the ``Band``."""
+Band = Literal["3", "4A", "4B", "4C", "5"]
+"""The BI-RADS assessment category whose range of likelihood a probability falls in."""
+Marking = Literal["outline", "click", "calipers"]
+"""How a person pointed a lesion out."""
 Point = tuple[float, float]
 Outline = tuple[Point, ...]
 """A polygon's corners; the last is joined to the first and does not repeat it."""
 Probabilities = tuple[float, float, float, float]
 
 CATEGORIES: tuple[Category, ...] = ("a", "b", "c", "d")
+BANDS: tuple[Band, ...] = ("3", "4A", "4B", "4C", "5")
+
+
+def band_of(probability: float) -> Band:
+    """The band of a probability from 0 to 1, taken at the tenth of a percent that reports give."""
+    percent = round(100 * probability, 1)
+    if percent <= 2:
+        return "3"
+    if percent <= 10:
+        return "4A"
+    if percent <= 50:
+        return "4B"
+    return "4C" if percent < 95 else "5"
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,10 @@ class ViewReading:
     density: Density
     raw_score: float
     """The model's output before cut points, from which a calibration is fitted."""
+    features: tuple[float, ...] = ()
+    """A few numbers from the model's last layer, from which a site's correction is fitted."""
+    chest_wall: Literal["left", "right"] | None = None
+    """The edge of the picture, as it was given, at which the chest wall lies."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +111,8 @@ class Lesion:
     drawn_by_reader: bool
     probability: float
     """Of malignancy, from 0 to 1, among lesions referred for work-up."""
+    band: Band = field(init=False)
+    """Follows from ``probability``."""
     impression: Impression
     raw_score: float
     """The model's output before calibration."""
@@ -96,6 +120,15 @@ class Lesion:
     shape: Literal["oval", "round", "irregular"] | None = None
     orientation: Literal["parallel", "not parallel"] | None = None
     margin: Literal["circumscribed", "not circumscribed"] | None = None
+    marked_by: Marking | None = None
+    """``None`` for a lesion that the software found by itself."""
+    confidence: float | None = None
+    """That an unmarked outline is a lesion at all, from 0 to 1."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "band", band_of(self.probability))
+        if self.drawn_by_reader:
+            object.__setattr__(self, "marked_by", "outline")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,3 +143,5 @@ class ScanReading:
     frame: int
     """Index, among the frames given, of the one that the outlines lie on."""
     provenance: Provenance
+    doubtful: tuple[Lesion, ...] = ()
+    """Unmarked outlines that are too uncertain to report. A reader may care to look at them."""
