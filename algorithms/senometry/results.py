@@ -4,7 +4,7 @@ Coordinates are in the pixels of the image that was given. ``(0, 0)`` is the top
 the top left pixel, as in a DICOM SCOORD, and points are ``(column, row)``.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 Laterality = Literal["L", "R"]
@@ -111,9 +111,10 @@ class Lesion:
     drawn_by_reader: bool
     probability: float
     """Of malignancy, from 0 to 1, among lesions referred for work-up."""
-    band: Band = field(init=False)
-    """Follows from ``probability``."""
-    impression: Impression
+    band: Band = "3"
+    """Always that of ``probability``, whatever is given."""
+    impression: Impression | None = None
+    """The paper's verdict, which ``LesionModel`` gives and a study's assessment leaves out."""
     raw_score: float
     """The model's output before calibration."""
     size: LesionSize | None = None
