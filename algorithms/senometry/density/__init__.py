@@ -7,15 +7,16 @@ The scikit-learn estimators are in ``senometry.density.classifiers`` and feature
 from senometry.density.breast import Breast, find_breast
 from senometry.density.features import FEATURE_NAMES, roi_features
 from senometry.density.model import DensityModel
-from senometry.density.ordinal import Calibration, CutPoints
+from senometry.density.ordinal import Correction, CutPoints, DensityCalibration
 from senometry.density.placement import place_rois
 from senometry.density.texture import Measured, TextureScale, measure
 
 __all__ = [
     "FEATURE_NAMES",
     "Breast",
-    "Calibration",
+    "Correction",
     "CutPoints",
+    "DensityCalibration",
     "DensityModel",
     "Measured",
     "TextureScale",

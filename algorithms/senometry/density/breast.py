@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -17,6 +18,10 @@ GRID_MM = 0.8
 
 # Air is what lies within this share of the way from the darkest pixels to the brightest tissue.
 _AIR = 0.035
+# Grey air varies by less than `_EVEN` of that way over 4 mm, which no tissue does over a wide area.
+_EVEN = 0.02
+_GREYEST_AIR = 0.4
+_LEAST_GREY_AIR = 0.08
 # Film edges, labels and paddle rims are thinner than twice this, and a breast is not.
 _THINNEST_MM = 8.0
 _GAP_MM = 2.4
@@ -41,6 +46,14 @@ class Breast:
         """The bounding box in the original's pixels."""
         height, width = self.frame.pixels.shape
         return self.frame.source_box(Box(0, 0, width, height))
+
+    @property
+    def chest_wall(self) -> Literal["left", "right"] | None:
+        """The original's edge at which the chest wall lies; ``None`` for the top or the bottom."""
+        across = self.frame.to_source[0, 0]
+        if across == 0:
+            return None
+        return "left" if across > 0 else "right"
 
     def share_inside(self, box: Box) -> float:
         """How much of a box in the original's pixels lies on the breast, from 0 to 1."""
@@ -91,7 +104,7 @@ def find_breast(mammogram: Mammogram, spacing_mm: float) -> Breast:
 
 def _largest_body(grid: Picture) -> Mask:
     """The largest bright region, parted from whatever thin things touch it."""
-    air, bright = np.percentile(grid[::2, ::2], [1, 97])
+    air, bright = _air_and_tissue(grid)
     lit = (grid > air + _AIR * (bright - air)).view(np.uint8)
     # Beyond the picture is air, so that a strip along its edge counts as thin.
     margin = round(_GAP_MM / GRID_MM) + 1
@@ -105,6 +118,23 @@ def _largest_body(grid: Picture) -> Mask:
     # Growing back a little further than the erosion went restores the corners and the nipple.
     body: Mask = closed & (_distance(~largest) <= 1.5 * _THINNEST_MM)
     return body[margin:-margin, margin:-margin]
+
+
+def _air_and_tissue(grid: Picture) -> tuple[float, float]:
+    """The shades of air and of the brightest tissue.
+
+    Air is the darkest shade, unless a wide, even grey shows that the darkest is a blacked-out
+    label or a border.
+    """
+    darkest, bright = np.percentile(grid[::2, ::2], [1, 97]).tolist()
+    shades = (grid - darkest) / max(bright - darkest, 1e-6)
+    unevenness = cv2.morphologyEx(shades, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    even = shades[(unevenness < _EVEN) & (shades > _AIR / 2) & (shades < _GREYEST_AIR)]
+    if len(even):
+        grey = float(np.median(even))
+        if (np.abs(even - grey) < _EVEN / 2).sum() > _LEAST_GREY_AIR * grid.size:
+            return darkest + grey * (bright - darkest), bright
+    return darkest, bright
 
 
 def _distance(mask: NDArray[np.generic]) -> Picture:

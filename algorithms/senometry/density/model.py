@@ -1,7 +1,8 @@
 """The density model: mammograms in, a BI-RADS category out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from senometry.arrays import Floats
 from senometry.density.averaging import combine
-from senometry.density.ordinal import GRADES, CutPoints, density_of
+from senometry.density.ordinal import GRADES, Correction, CutPoints, density_of
 from senometry.density.rules import RULES, Rule
 from senometry.density.texture import TextureScale, measure
 from senometry.density.whole import NETWORK_FILE, network_score
 from senometry.errors import ModelError, UnusableImageError
 from senometry.images import Mammogram
-from senometry.modelfiles import ModelFolder, Network, read_calibration
+from senometry.modelfiles import ModelFolder, Network, predecessors, read_calibration
 from senometry.results import CATEGORIES, Box, DensityResult, Provenance, ViewReading
 
 RULES_FILE = "classifiers.npz"
@@ -55,6 +56,7 @@ class DensityModel:
     """Whether this is the default model and not one of the paper's classifiers."""
     network: Network | None = None
     texture_weight: float = 1.0
+    correction: Correction | None = None
 
     @classmethod
     def load(
@@ -130,7 +132,25 @@ class DensityModel:
             breast=measured.breast.box,
             density=self.cut_points.density(raw_score) if self.cut_points else density_of(votes),
             raw_score=raw_score,
+            chest_wall=measured.breast.chest_wall,
         )
+
+    def can_rescore(self, provenance: Provenance) -> bool:
+        """Whether views stored under ``provenance`` hold all that ``rescore`` needs.
+
+        They do if they have this model's raw scores, under any calibration or none.
+        """
+        if self.cut_points is None and provenance.calibration:
+            # The paper's votes are not kept once cut points have replaced them.
+            return False
+        return provenance.model in self._same_scores
+
+    def rescore(self, view: ViewReading) -> ViewReading:
+        """A stored view as ``read`` would give it now. Ask ``can_rescore`` first."""
+        if self.cut_points is None:
+            return view
+        shift = self.correction(view.features) if self.correction else 0.0
+        return replace(view, density=self.cut_points.density(view.raw_score + shift))
 
     def combine(self, views: Sequence[ViewReading]) -> DensityResult:
         """One result from one or more views of a study, whatever their order.
@@ -138,4 +158,10 @@ class DensityModel:
         The breasts count equally, then the view types within a breast. Where the breasts clearly
         differ, the denser one decides.
         """
-        return combine(views, self.cut_points, self.provenance)
+        return combine(views, self.cut_points, self.provenance, self.correction)
+
+    @cached_property
+    def _same_scores(self) -> set[str]:
+        """The names of the models whose raw scores are this one's."""
+        earlier = predecessors(self.provenance.model, "density")
+        return {self.provenance.model, *(name for name, own in earlier.items() if not own)}

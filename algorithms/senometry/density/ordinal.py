@@ -1,6 +1,9 @@
-"""From a raw score to BI-RADS probabilities and a category."""
+"""From a raw score to BI-RADS probabilities and a category, and a site's own way of doing so."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from operator import mul
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +11,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senometry.arrays import Floats
-from senometry.density.rules import expected_grade
 from senometry.errors import ModelError
 from senometry.modelfiles import write_calibration
 from senometry.results import CATEGORIES, Density
 
 GRADES = np.arange(1.0, len(CATEGORIES) + 1)
+BETWEEN_GRADES = (1.5, 2.5, 3.5)
 
 
-def density_of(probabilities: Floats) -> Density:
+def density_of(probabilities: Sequence[float] | Floats) -> Density:
     """The paper's equation 5: the category is the rounded expected grade."""
-    a, b, c, d = probabilities.tolist()
+    a, b, c, d = map(float, probabilities)
+    score = a + 2 * b + 3 * c + 4 * d
     return Density(
-        category=CATEGORIES[int(expected_grade(probabilities))],
-        probabilities=(a, b, c, d),
-        score=float(probabilities @ GRADES),
+        category=CATEGORIES[math.floor(score - 0.5)], probabilities=(a, b, c, d), score=score
     )
 
 
@@ -42,7 +44,19 @@ class CutPoints:
         return -np.diff(0.5 + 0.5 * np.tanh(logits / 2), prepend=1, append=0) + 0.0
 
     def density(self, raw_score: float) -> Density:
-        return density_of(self.probabilities(raw_score))
+        """The category and ``probabilities`` of one raw score."""
+        # Without numpy, which takes ten times as long over so few numbers.
+        past_a, past_b, past_c = (
+            0.5 + 0.5 * math.tanh(self.slope * (raw_score - cut) / 2) for cut in self.cuts
+        )
+        return density_of((1 - past_a, past_a - past_b, past_b - past_c, past_c))
+
+    @property
+    def boundaries(self) -> Floats:
+        """The three raw scores at which the category changes. Each lies near its cut."""
+        reach = 5 / self.slope
+        raw_scores = np.linspace(self.cuts[0] - reach, self.cuts[-1] + reach, 2001)
+        return np.interp(BETWEEN_GRADES, self.probabilities(raw_scores) @ GRADES, raw_scores)
 
     def carried(self, old: "CutPoints", new: "CutPoints") -> "CutPoints":
         """Cut points that depart from a model's own, ``new``, as these depart from ``old``."""
@@ -63,12 +77,43 @@ class CutPoints:
 
 
 @dataclass(frozen=True)
-class Calibration(CutPoints):
-    """A site's own cut points for the model whose ``Provenance.model`` is ``model``."""
+class Correction:
+    """A site's correction of the last layer: a linear function of ``ViewReading.features``.
+
+    It is added to the raw score before the cut points, and is zero for the site's average study.
+    """
+
+    weights: tuple[float, ...]
+    offset: float
+
+    def __call__(self, features: Sequence[float]) -> float:
+        """``ModelError`` unless there is one feature for each weight."""
+        if len(features) != len(self.weights):
+            raise ModelError("the view lacks the features that the site's calibration needs")
+        return self.offset + sum(map(mul, self.weights, features), 0.0)
+
+    @classmethod
+    def parse(cls, stored: Any, count: int) -> "Correction":
+        """The inverse of ``dataclasses.asdict``. ``ModelError`` without ``count`` sound weights."""
+        try:
+            weights, offset = tuple(map(float, stored["weights"])), float(stored["offset"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError("the stored correction is damaged") from error
+        if len(weights) != count or not np.isfinite([*weights, offset]).all():
+            raise ModelError(f"the stored correction must have {count} finite weights")
+        return cls(weights, offset)
+
+
+@dataclass(frozen=True)
+class DensityCalibration(CutPoints):
+    """A site's own cut points, and perhaps a correction, for one ``Provenance.model``."""
 
     model: str
+    correction: Correction | None = None
 
     def save(self, path: Path) -> None:
         """Write the file that ``DensityModel.load`` takes as ``calibration``."""
         parameters = asdict(CutPoints(self.cuts, self.slope))
+        if self.correction:
+            parameters["correction"] = asdict(self.correction)
         write_calibration(path, "density", model=self.model, parameters=parameters)

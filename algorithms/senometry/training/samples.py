@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from senometry.images import Mammogram, Sonogram
+from senometry.results import ViewReading
 
 Image = TypeVar("Image", Mammogram, Sonogram)
 Progress = Callable[[str, int, int], None]
@@ -37,17 +38,28 @@ class Sample(Generic[Image]):
     extra: Mapping[str, str] = field(default_factory=dict)
     """The row's cells by column name, with ``row`` (its number) and perhaps ``scanner``."""
 
-    def scored(self, raw_score: float) -> "Score":
+    def scored(self, raw_score: float, views: tuple[ViewReading, ...] = ()) -> "Score":
         """This sample's patient and label with the raw score of its study or lesion."""
-        scanner = self.extra.get("scanner", "")
-        return Score(patient=self.patient, raw_score=raw_score, label=self.label, scanner=scanner)
+        return Score(
+            patient=self.patient,
+            raw_score=raw_score,
+            label=self.label,
+            scanner=self.extra.get("scanner", ""),
+            kind=self.extra.get("mammogram_kind", ""),
+            views=views,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    """A model's raw score for one study or lesion, beside the reader's label."""
+    """A model's raw score for one study or lesion, beside its label."""
 
     patient: str
     raw_score: float
+    """NaN for an ultrasound case in which no lesion was outlined."""
     label: str
     scanner: str = ""
+    kind: str = ""
+    """Of mammogram, where it is known: ``conventional``, ``synthetic`` or ``mixed``."""
+    views: tuple[ViewReading, ...] = ()
+    """The readings behind a density study's raw score, where they are at hand."""

@@ -74,10 +74,19 @@ def test_the_order_of_views_changes_nothing_at_all():
     assert len({combine(order, CUTS, PROVENANCE) for order in permutations(views)}) == 1
 
 
-def test_breasts_on_either_side_of_a_boundary_are_averaged_and_borderline():
-    result = study(LCC=2.35, RCC=2.6)
+def test_one_dense_breast_is_always_flagged_however_sure_the_average():
+    result = study(LCC=2.05, RCC=2.52)
+    assert sum(result.density.probabilities[2:]) < 0.26
     assert (result.left.category, result.right.category, result.density.category) == ("b", "c", "b")
-    assert (result.borderline, result.sides_disagree) == ("b/c", False)
+    assert (result.borderline, result.sides_disagree) == ("b/c", True)
+
+
+def test_doubt_follows_the_probability_of_being_dense_and_not_the_raw_score():
+    sharp, vague = CutPoints(CUTS.cuts, 12.0), CutPoints(CUTS.cuts, 3.0)
+    for raw_score in (2.25, 2.75):
+        views = [view("LCC", raw_score), view("RCC", raw_score)]
+        assert combine(views, sharp, PROVENANCE).borderline is None
+        assert combine(views, vague, PROVENANCE).borderline == "b/c"
 
 
 def test_the_denser_breast_decides_when_they_clearly_differ():

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
 
-from senometry.density import Calibration, CutPoints, DensityModel
+from senometry.density import CutPoints, DensityCalibration, DensityModel
 from senometry.errors import TrainingDataError
 from senometry.results import CATEGORIES
 
@@ -56,11 +56,11 @@ def fit_cut_points(
     return CutPoints(cuts, round(float(minimize_scalar(surprise, bounds=_SLOPES).x), 3))
 
 
-def calibrate(model: DensityModel, raw_scores: ArrayLike, labels: Sequence[str]) -> Calibration:
+def calibrate(model: DensityModel, raw_scores: ArrayLike, labels: Sequence[str]) -> DensityCalibration:
     """Refit only the cut points, from each study's ``DensityResult.raw_score`` and its label.
 
     Raises ``TrainingDataError`` unless the labels hold two or more of ``a`` to ``d``.
     """
     prior = model.cut_points.cuts if model.cut_points else BETWEEN_GRADES
     fitted = fit_cut_points(raw_scores, grades_of(labels), prior)
-    return Calibration(fitted.cuts, fitted.slope, model.provenance.model)
+    return DensityCalibration(fitted.cuts, fitted.slope, model.provenance.model)
