@@ -15,5 +15,8 @@ OWN_CALIBRATIONS: Mapping[str, Mapping[str, Any]] = {
     "density-831a7d5c859b-naive-bayes": {},
     "lesion-656b40c57dbb": {"slope": 1.141143, "intercept": 0.064654, "threshold": 0.065819},
     "lesion-656b40c57dbb-svm": {"slope": 3.092687, "intercept": -0.136355, "threshold": 0.052121},
+    # Release 0.2.0.
+    "lesion-7cd5a39e2c33": {"slope": 1.247896, "intercept": 0.040671, "threshold": 0.067374},
+    "lesion-7cd5a39e2c33-svm": {"slope": 2.996986, "intercept": -0.12298, "threshold": 0.055958},
 }
 """By ``Provenance.model``. Empty for a classifier whose raw scores have not changed since."""

@@ -96,6 +96,8 @@ class DensityResult:
 
 @dataclass(frozen=True, kw_only=True)
 class LesionSize:
+    """An outline's longest diameter, its width across that, its depth and its area."""
+
     long_axis_mm: float
     short_axis_mm: float
     depth_mm: float
@@ -146,3 +148,9 @@ class ScanReading:
     provenance: Provenance
     doubtful: tuple[Lesion, ...] = ()
     """Unmarked outlines that are too uncertain to report. A reader may care to look at them."""
+    calipers: tuple[Point, ...] = ()
+    """The centre of each caliper that was located, whatever it measures."""
+    fingerprint: str = ""
+    """Nearly the same for two copies of one frozen frame, with and without calipers."""
+    frames_read: int = 1
+    """How many frames of a loop were searched, each a chance of a false outline."""

@@ -3,6 +3,6 @@
 from senometry.lesion.features import FEATURES, lesion_features
 from senometry.lesion.loops import sample_frames
 from senometry.lesion.model import LesionModel
-from senometry.lesion.scoring import Calibration
+from senometry.lesion.scoring import LesionCalibration
 
-__all__ = ["FEATURES", "Calibration", "LesionModel", "lesion_features", "sample_frames"]
+__all__ = ["FEATURES", "LesionCalibration", "LesionModel", "lesion_features", "sample_frames"]

@@ -1,147 +1,215 @@
 """Outline lesions with the network: one look at the whole scan, then a close-up of each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from senometry.arrays import Floats
 from senometry.errors import UnusableImageError
+from senometry.lesion.looks import Look, Map, Mask, Opinion
+from senometry.lesion.measurements import Measurement, crossed_measurements, single_distances
 from senometry.lesion.outlines import area, fill, smooth, trace
-from senometry.lesion.views import Pixels, Window, close_up, even_gain, pooling_weights, resize
+from senometry.lesion.views import Pixels, Window, close_up
 from senometry.modelfiles import Network
 
 MOST_LESIONS = 4
 _SMALLEST_AREA = 30
 _CANDIDATE_LOGIT, _FAINTEST_LOGIT = -1.0, -7.0
 _FURTHER_LESION_LOGIT = 1.0
-_SURE_LOGIT = 3.5
-
-Map = NDArray[np.float32]
+_CLOSE_UP_WEIGHT = 0.6
+_LEAST_PRESENCE = -0.5
+"""Below this nothing unmarked could be reported, so the scan gets no close-up."""
+_LEAST_SPANNED_PRESENCE = -1.0
+_MOST_DISTANCES_TRIED = 2
+_OVAL_PULL, _STRONGEST_LOGIT = 8.0, 4.0
+_EDGE_TRUST, _EDGE_REACH = 0.7, 0.2
+_CLICK_REACH = 0.12
+"""The radius, in scan sides, within which a faint lesion is sought around a click."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Finding:
-    """What the network makes of one outline, in the scan's pixels."""
+class Candidate:
+    """An outline in the scan's working pixels, and what the network's two looks make of it."""
 
     polygon: Floats
-    confidence: float
-    """That this is a lesion at all, as a logit."""
-    suspicion: Floats
-    """The malignancy logit, and the expected BI-RADS category less 3.5."""
+    mask: Mask
+    whole: Opinion
+    close: Opinion
 
+    @property
+    def presence(self) -> float:
+        """The network's own logit that this is a lesion."""
+        return (self.whole.presence + self.close.presence) / 2
 
-@dataclass(frozen=True, eq=False)
-class _Look:
-    window: Window
-    outline: Map
-    patches: Map
-    presence: float
+    @property
+    def suspicion(self) -> Floats:
+        """The mean of both looks' ``Opinion.suspicion``."""
+        return (self.whole.suspicion + self.close.suspicion) / 2
 
-    def outline_at(self, window: Window) -> Map:
-        """The outline logits for each pixel of ``window``, which lies inside this look's."""
-        step = np.array(self.outline.shape[::-1]) / self.window[2:]
-        origin = (np.subtract(window[:2], self.window[:2]) + 0.5) * step - 0.5
-        logits = cv2.warpAffine(
-            self.outline,
-            np.column_stack([np.diag(step), origin]),
-            window[2:],
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        return np.asarray(logits, np.float32)
-
-    def suspicion(self, mask: NDArray[np.bool_]) -> Floats:
-        inside = resize(mask[self.window.slices] * np.uint8(255), *self.outline.shape)
-        weights = pooling_weights(inside, self.patches.shape[1])
-        return np.asarray((self.patches * weights).sum(axis=(1, 2)), float)
+    @property
+    def embedding(self) -> Floats:
+        """The mean of both looks' ``Opinion.embedding``."""
+        return (self.whole.embedding + self.close.embedding) / 2
 
 
 class Finder:
-    """Runs the network on a scan's working pixels. Thread-safe."""
+    """Outlines the lesions of one scan. Ask for the marked ones first: no place is given twice."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, pixels: Pixels) -> None:
+        self._network, self._pixels = network, pixels
+        self._all = Window(0, 0, *pixels.shape[::-1])
+        self._taken = np.zeros(pixels.shape, np.bool_)
 
-    def find(self, pixels: Pixels, least_confidence: float) -> list[Finding]:
-        """Return the separate lesions in a scan, the most certain first."""
-        whole = self._look_at_all(pixels)
-        logits = whole.outline_at(whole.window)
-        findings: list[Finding] = []
-        taken = np.zeros(pixels.shape, np.bool_)
-        for rank, seed in enumerate(_candidates(logits)):
-            if rank and (logits[seed].max() < _FURTHER_LESION_LOGIT or taken[seed].mean() > 0.5):
-                continue
-            close = self._look_closely(pixels, seed)
-            confidence = (whole.presence + close.presence) / 2
-            if confidence < least_confidence:
-                continue
-            part = close.window.slices
-            # Doubt that there is a lesion lowers all logits alike, which would shrink its outline.
-            blend = 0.6 * close.outline_at(close.window) + 0.4 * _lifted(
-                logits[part], seed[part], 2
-            )
-            polygon = _best_part((blend if rank else _lifted(blend, seed[part], 4)) > 0, seed[part])
-            if polygon is None:
-                continue
-            polygon = smooth(polygon + close.window[:2])
-            mask = fill(polygon, pixels.shape)
-            if (mask & taken).sum() < 0.2 * mask.sum():
-                taken |= mask
-                suspicion = _suspicion(whole, close, mask)
-                findings.append(
-                    Finding(polygon=polygon, confidence=confidence, suspicion=suspicion)
-                )
-        return sorted(findings, key=lambda finding: -finding.confidence)
-
-    def appraise(self, pixels: Pixels, polygon: Floats) -> Finding:
-        """Return the network's opinion of an outline that a reader drew.
-
-        Raises ``UnusableImageError`` if it encloses next to nothing.
-        """
-        mask = fill(polygon, pixels.shape)
+    def drawn(self, polygon: Floats) -> Candidate:
+        """Appraise a reader's outline. Raises ``UnusableImageError`` if it is next to empty."""
+        mask = fill(polygon, self._pixels.shape)
         if mask.sum() < _SMALLEST_AREA / 2:
             raise UnusableImageError("the reader's outline encloses too little of the scan")
-        suspicion = _suspicion(self._look_at_all(pixels), self._look_closely(pixels, mask), mask)
         # Traced anew, so that a stroke that crosses itself still gives a simple polygon.
-        return Finding(polygon=smooth(trace(mask)[0]), confidence=np.inf, suspicion=suspicion)
+        return self._take(smooth(trace(mask)[0]), self._look_closely(mask))
 
-    def _look_at_all(self, pixels: Pixels) -> _Look:
-        look = self._look(pixels, Window(0, 0, *pixels.shape[::-1]))
-        if abs(look.presence) > _SURE_LOGIT:
-            return look
-        again = self._look(pixels, look.window, step=-1)
-        return _Look(
-            look.window,
-            (look.outline + again.outline) / 2,
-            (look.patches + again.patches) / 2,
-            (look.presence + again.presence) / 2,
-        )
+    def clicked(self, point: Floats) -> Candidate | None:
+        """Outline whatever lies at ``point``, however faint. None if it is outlined already."""
+        column, row = np.clip(point, 0, np.subtract(self._all[2:], 1)).astype(int)
+        if self._taken[row, column]:
+            return None
+        rows, columns = np.ogrid[: self._all.height, : self._all.width]
+        distance = np.hypot(columns - column, rows - row)
+        spot = distance <= 5
+        seed = _part_at(self._logits > _CANDIDATE_LOGIT, spot)
+        fading = np.zeros(distance.shape, np.float32)
+        if seed is None:
+            reach = _CLICK_REACH * max(self._pixels.shape)
+            seed, fading = distance <= reach, (2 * (distance / reach) ** 2).astype(np.float32)
+        close = self._look_closely(seed)
+        part = close.window.slices
+        found = _lifted(self._blend(close, seed) - fading[part], spot[part], 2) > 0
+        polygon = self._polygon(found | spot[part], spot, close.window)
+        assert polygon is not None
+        return self._take(polygon, close)
 
-    def _look_closely(self, pixels: Pixels, mask: NDArray[np.bool_]) -> _Look:
-        window = close_up(Window(*cv2.boundingRect(mask.view(np.uint8))), pixels.shape)
+    def measured(self, calipers: Floats) -> list[Candidate]:
+        """Outline the lesions that the ``(n, 2)`` calipers measure.
+
+        Two distances that cross are a lesion. One alone may be a depth, a duct or the skin, and
+        counts only if the network sees a mass that it spans.
+        """
+        crossed, rest = crossed_measurements(calipers)
+        found = [self._between(measurement) for measurement in crossed]
+        distances = sorted(single_distances(rest), key=self._promise, reverse=True)
+        for distance in distances[:_MOST_DISTANCES_TRIED]:
+            found.append(self._between(distance))
+        return [candidate for candidate in found if candidate]
+
+    def unmarked(self, least_presence: float = _LEAST_PRESENCE) -> list[Candidate]:
+        """Outline whatever else looks like a lesion, the likeliest first."""
+        if self._whole.presence < least_presence:
+            return []
+        found = []
+        for seed in _seeds(self._logits):
+            first = not self._taken.any()
+            faint = self._logits[seed].max() < _FURTHER_LESION_LOGIT
+            if not first and (faint or self._overlap(seed) > 0.3):
+                continue
+            close = self._look_closely(seed)
+            logits = self._blend(close, seed)
+            if first:
+                logits = _lifted(logits, seed[close.window.slices], 4)
+            polygon = self._polygon(logits > 0, seed, close.window)
+            if polygon is not None and self._overlap(fill(polygon, seed.shape)) < 0.2:
+                found.append(self._take(polygon, close))
+        return found
+
+    def _between(self, measurement: Measurement) -> Candidate | None:
+        radii = measurement.radii(self._all)
+        oval = radii <= 1
+        if oval.sum() < _SMALLEST_AREA or self._overlap(oval) > 0.5:
+            return None
+        close = self._look_closely(oval)
+        window, part = close.window, close.window.slices
+        logits = _lifted(self._blend(close, oval), oval[part], 4)
+        core = radii <= 0.6
+        if measurement.crossed:
+            logits = _through(logits, measurement.ends.reshape(-1, 2) - window[:2])
+            logits = logits.clip(-_STRONGEST_LOGIT, _STRONGEST_LOGIT)
+            logits += _OVAL_PULL * (1 - radii[part])
+        else:
+            unaided = self._polygon(logits > 0, core, window)
+            seen = max(self._whole.presence, close.presence) > _LEAST_SPANNED_PRESENCE
+            if unaided is None or not seen or not measurement.spans(unaided):
+                return None
+            logits = _through(logits, measurement.ends[0] - window[:2])
+            logits = np.minimum(logits, 20 * (1.05 - measurement.overshoot(window)))
+        polygon = self._polygon(logits > 0, core, window)
+        return self._take(smooth(trace(oval)[0]) if polygon is None else polygon, close)
+
+    def _promise(self, distance: Measurement) -> float:
+        """How well the whole look's lesion map fills the oval on ``distance``, and ends with it."""
+        radii = distance.radii(self._all)[::2, ::2]
+        logits = self._logits[::2, ::2]
+        inside, around = logits[radii <= 1], logits[(radii > 1) & (radii < 1.5)]
+        return float(inside.mean() - around.mean()) if len(inside) and len(around) else -np.inf
+
+    @cached_property
+    def _whole(self) -> Look:
+        return Look.take(self._network, self._pixels, self._all, mirrored=False)
+
+    @cached_property
+    def _logits(self) -> Map:
+        return self._whole.logits(self._all)
+
+    def _look_closely(self, mask: Mask) -> Look:
+        window = close_up(Window(*cv2.boundingRect(mask.view(np.uint8))), mask.shape)
         # In a mirror, so that the two looks err more independently.
-        return self._look(pixels, window, step=-1)
+        return Look.take(self._network, self._pixels, window, mirrored=True)
 
-    def _look(self, pixels: Pixels, window: Window, step: int = 1) -> _Look:
-        view = resize(pixels[window.slices], *self._network.shape[::-1])[None, None, :, ::step]
-        outline, patches, presence = self._network(even_gain(view.astype(np.float32, order="C")))
-        return _Look(
-            window, outline[0, 0, :, ::step].copy(), patches[0, ..., ::step], float(presence[0])
+    def _blend(self, close: Look, seed: Mask) -> Map:
+        """Both looks' lesion maps together, over the close-up's window."""
+        part = close.window.slices
+        # Doubt that there is a lesion lowers all logits alike, which would shrink its outline.
+        whole = _lifted(self._logits[part], seed[part], 2)
+        return _CLOSE_UP_WEIGHT * close.logits(close.window) + (1 - _CLOSE_UP_WEIGHT) * whole
+
+    def _polygon(self, found: Mask, seed: Mask, window: Window) -> Floats | None:
+        """Trace the part of ``found``, a mask of ``window``, that covers most of ``seed``."""
+        part = _part_at(found, seed[window.slices])
+        if part is None:
+            return None
+        polygon = trace(part)[0]
+        return smooth(polygon + window[:2]) if area(polygon) >= _SMALLEST_AREA / 2 else None
+
+    def _overlap(self, mask: Mask) -> float:
+        """The share of ``mask``, or of what is outlined already if that is less, that both hold."""
+        return float((mask & self._taken).sum() / max(1, min(mask.sum(), self._taken.sum())))
+
+    def _take(self, polygon: Floats, close: Look) -> Candidate:
+        mask = fill(polygon, self._pixels.shape)
+        self._taken |= mask
+        return Candidate(
+            polygon=polygon, mask=mask, whole=self._whole.opinion(mask), close=close.opinion(mask)
         )
 
 
-def _suspicion(whole: _Look, close: _Look, mask: NDArray[np.bool_]) -> Floats:
-    return (whole.suspicion(mask) + close.suspicion(mask)) / 2
-
-
-def _lifted(logits: Map, seed: NDArray[np.bool_], peak: float) -> Map:
+def _lifted(logits: Map, seed: Mask, peak: float) -> Map:
     """``logits``, raised if need be so that they reach ``peak`` within ``seed``."""
     return logits + np.float32(max(0, peak - logits[seed].max()))
 
 
-def _candidates(logits: Map) -> list[NDArray[np.bool_]]:
+def _through(logits: Map, calipers: Floats) -> Map:
+    """``logits``, bent near each caliper so that their zero comes closer to it."""
+    height, width = logits.shape
+    reach = _EDGE_REACH * np.ptp(calipers, axis=0).max()
+    bent = logits.copy()
+    for x, y in np.clip(calipers, 0, (width - 1, height - 1)):
+        across = np.exp(-0.5 * ((np.arange(width) - x) / reach) ** 2)
+        down = np.exp(-0.5 * ((np.arange(height) - y) / reach) ** 2)
+        bent -= _EDGE_TRUST * bent[int(y), int(x)] * np.outer(down, across)
+    return bent
+
+
+def _seeds(logits: Map) -> list[Mask]:
     """The masks of the places worth a close-up, the likeliest first."""
     # Even a faint hint gets its close-up, which often settles it.
     level = np.clip(logits.max() - 3, _FAINTEST_LOGIT, _CANDIDATE_LOGIT)
@@ -153,11 +221,8 @@ def _candidates(logits: Map) -> list[NDArray[np.bool_]]:
     return [labels == label for label in ranked[:MOST_LESIONS]]
 
 
-def _best_part(mask: NDArray[np.bool_], seed: NDArray[np.bool_]) -> Floats | None:
-    """The polygon of the part of ``mask`` that covers most of ``seed``."""
+def _part_at(mask: Mask, seed: Mask) -> Mask | None:
+    """The connected part of ``mask`` that covers most of ``seed``."""
     _, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     shared = labels[mask & seed]
-    if not len(shared):
-        return None
-    polygon = trace(labels == np.bincount(shared).argmax())[0]
-    return polygon if area(polygon) >= _SMALLEST_AREA else None
+    return labels == np.bincount(shared).argmax() if len(shared) else None

@@ -11,19 +11,23 @@ from numpy.typing import NDArray
 from senometry.arrays import Floats
 from senometry.errors import ModelError, UnusableImageError
 from senometry.images import Sonogram
+from senometry.lesion.calipers import CaliperFinder
 from senometry.lesion.descriptors import Describer, orientation
 from senometry.lesion.features import outline_features
-from senometry.lesion.finder import Finder, Finding
+from senometry.lesion.finder import Candidate, Finder
 from senometry.lesion.loops import representative
-from senometry.lesion.outlines import measure, reader_polygons
+from senometry.lesion.outlines import MOST_READER_OUTLINES, measure, reader_polygons
 from senometry.lesion.scan import Scan
 from senometry.lesion.scanarea import find_scan_areas
-from senometry.lesion.scoring import Calibration, Linear, PaperClassifier
+from senometry.lesion.scoring import LesionCalibration, Linear, PaperClassifier, logistic
+from senometry.lesion.tiers import PLAIN_BAR, Bar, verifier_cues
+from senometry.lesion.twins import fingerprint, scored_on_twins
 from senometry.modelfiles import ModelFolder, read_calibration
-from senometry.results import Box, Lesion, Outline, Provenance, ScanReading
+from senometry.results import Box, Lesion, Marking, Outline, Point, Provenance, ScanReading
 
 CLASSIFIERS = ("default", "svm")
-NETWORK_FILE, ARRAYS_FILE = "network.onnx", "classifiers.npz"
+NETWORK_FILE, ARRAYS_FILE, CALIPERS_FILE = "network.onnx", "classifiers.npz", "calipers.onnx"
+_LEAST_DOUBTFUL = 0.05
 
 
 class LesionModel:
@@ -37,23 +41,30 @@ class LesionModel:
             raise ModelError(f"no lesion classifier {classifier!r}: use {' or '.join(CLASSIFIERS)}")
         settings, arrays = folder.settings, folder.arrays(ARRAYS_FILE)
         name = folder.name if classifier == "default" else f"{folder.name}-{classifier}"
-        site, curve = None, Calibration.from_parameters(name, settings["calibrations"][classifier])
+        site = None
+        curve = LesionCalibration.from_parameters(name, settings["calibrations"][classifier])
         if calibration is not None:
             stored = read_calibration(calibration, "lesion", model=name)
-            fitted = Calibration.from_parameters(name, stored.parameters)
+            fitted = LesionCalibration.from_parameters(name, stored.parameters)
             if stored.departs_from:
-                fitted = fitted.carried(
-                    Calibration.from_parameters(name, stored.departs_from), curve
-                )
+                earlier = LesionCalibration.from_parameters(name, stored.departs_from)
+                fitted = fitted.carried(earlier, curve)
             site, curve = stored.name, fitted
         self.provenance, self.calibration = Provenance(model=name, calibration=site), curve
-        self._least_confidence = settings["least_confidence"]
+        self.bar = Bar(**settings["bar"]) if "bar" in settings else PLAIN_BAR
+
+        def rule(name: str) -> Linear | None:
+            return Linear.from_arrays(arrays, f"{name}_") if f"{name}_bias" in arrays else None
+
         self._paper = PaperClassifier.from_arrays(arrays)
-        self._fusion = Linear.from_arrays(arrays, "fusion_") if classifier == "default" else None
+        self._fusion = rule("fusion") if classifier == "default" else None
+        self._correction = rule("correction") if classifier == "default" else None
+        self._verifier = rule("verifier")
         self._describer = Describer(
             {term: Linear.from_arrays(arrays, f"{term}_") for term in settings["descriptors"]}
         )
-        self._finder = Finder(folder.network(NETWORK_FILE))
+        self._network = folder.network(NETWORK_FILE)
+        self._calipers = load_caliper_finder(folder)
 
     @classmethod
     def load(
@@ -72,29 +83,45 @@ class LesionModel:
         return cls(ModelFolder.open(folder, "lesion"), classifier, calibration)
 
     def read(
-        self, image: Sonogram, outlines: Sequence[Outline | NDArray[np.bool_]] | None = None
+        self,
+        image: Sonogram,
+        outlines: Sequence[Outline | NDArray[np.bool_]] | None = None,
+        *,
+        clicks: Sequence[Point] = (),
     ) -> ScanReading:
-        """Assess one frame.
+        """Assess one frame, as if it were the whole examination; ``combine`` joins several.
 
         A reader's ``outlines`` (polygons, or boolean masks of the image's size) replace the
-        automatic ones, even with an empty list. Raises ``UnusableImageError`` if the frame is not
-        linear-array B-mode, or if an outline is empty or off the scan.
+        measured and found lesions, even with an empty list. Each of the ``clicks`` adds the lesion
+        at that point. Raises ``UnusableImageError`` if the frame is not linear-array B-mode, or
+        if an outline is empty, or if an outline or a click is off the scan.
         """
-        scans = [Scan.cut(image, area) for area in find_scan_areas(image)]
-        if outlines is not None:
-            lesions = self._read_drawn(image, scans, reader_polygons(outlines, image.pixels.shape))
-        else:
-            lesions = [
-                self._assess(image, scan, finding, None)
-                for scan in scans
-                for finding in self._finder.find(scan.pixels, self._least_confidence)
-            ]
-        return ScanReading(
-            lesions=tuple(sorted(lesions, key=lambda lesion: -lesion.raw_score)),
-            scan_areas=tuple(Box(*map(float, scan.area)) for scan in scans),
+        areas = find_scan_areas(image)
+        scans = [Scan.cut(image, area, self._calipers.find(image, area)) for area in areas]
+        finders = {scan: Finder(self._network, scan.pixels) for scan in scans}
+        if len(clicks) > MOST_READER_OUTLINES:
+            raise UnusableImageError(f"the reader clicked more than {MOST_READER_OUTLINES} lesions")
+        lesions = []
+        for polygon in reader_polygons(() if outlines is None else outlines, image.pixels.shape):
+            scan = _scan_at(scans, (polygon.min(axis=0) + polygon.max(axis=0)) / 2, "outline")
+            candidate = finders[scan].drawn(scan.from_image(polygon))
+            lesions.append(self._assess(image, scan, candidate, "outline", polygon))
+        for point in map(np.array, clicks):
+            scan = _scan_at(scans, point, "click")
+            if clicked := finders[scan].clicked(scan.from_image(point)):
+                lesions.append(self._assess(image, scan, clicked, "click"))
+        if outlines is None:
+            for scan, finder in finders.items():
+                lesions += self._unaided(image, scan, finder)
+        reading = ScanReading(
+            lesions=tuple(lesions),
+            scan_areas=tuple(Box(*map(float, area)) for area in areas),
             frame=0,
             provenance=self.provenance,
+            calipers=tuple(point for scan in scans for point in _points(scan.calipers.round(1))),
+            fingerprint=fingerprint([scan.pixels for scan in scans]),
         )
+        return self.bar.applied(reading, 1)
 
     def read_loop(self, frames: Sequence[Sonogram]) -> ScanReading:
         """Assess the frames that ``sample_frames`` chose from a loop, and report on one of them.
@@ -112,41 +139,101 @@ class LesionModel:
                     raise
         if not readings:
             raise UnusableImageError("the loop has no frames")
-        return representative(readings)
+        return replace(representative(self.combine(readings)), frames_read=len(readings))
 
-    def _read_drawn(
-        self, image: Sonogram, scans: list[Scan], polygons: list[Floats]
-    ) -> list[Lesion]:
-        lesions = []
-        for polygon in polygons:
-            centre = (polygon.min(axis=0) + polygon.max(axis=0)) / 2
-            scan = next((scan for scan in scans if scan.area.holds(*centre)), None)
-            if scan is None:
-                raise UnusableImageError("the reader's outline lies outside the scan area")
-            finding = self._finder.appraise(scan.pixels, scan.from_image(polygon))
-            lesions.append(self._assess(image, scan, finding, polygon))
+    def combine(self, readings: Sequence[ScanReading]) -> list[ScanReading]:
+        """Return the readings of one examination's images and loops, judged as a whole.
+
+        Unmarked outlines move between ``lesions`` and ``doubtful`` by the bar for that many
+        frames, and a measured lesion takes its score from the same frame without calipers. It may
+        be called again on its own results. Another model's readings are left as they are.
+        """
+        frames = sum(reading.frames_read for reading in readings)
+        return [
+            self.bar.applied(scored_on_twins(reading, readings), frames)
+            if reading.provenance.model == self.provenance.model
+            else reading
+            for reading in readings
+        ]
+
+    def rescore(self, reading: ScanReading) -> ScanReading | None:
+        """Return ``reading`` under this model's calibration, or None if another model made it."""
+        if reading.provenance.model != self.provenance.model:
+            return None
+
+        def rescored(lesion: Lesion) -> Lesion:
+            return replace(
+                lesion,
+                probability=self.calibration.probability(lesion.raw_score),
+                impression=lesion.impression and self.calibration.impression(lesion.raw_score),
+            )
+
+        return replace(
+            reading,
+            lesions=tuple(map(rescored, reading.lesions)),
+            doubtful=tuple(map(rescored, reading.doubtful)),
+            provenance=self.provenance,
+        )
+
+    def _unaided(self, image: Sonogram, scan: Scan, finder: Finder) -> list[Lesion]:
+        """The lesions between calipers, and then every unmarked outline that might be one."""
+        measured = finder.measured(scan.from_image(scan.calipers))
+        lesions = [self._assess(image, scan, candidate, "calipers") for candidate in measured]
+        for candidate in finder.unmarked():
+            logit = candidate.presence
+            if self._verifier is not None:
+                logit = float(self._verifier(verifier_cues(candidate, scan.pixels)))
+            if logistic(logit) >= min(_LEAST_DOUBTFUL, self.bar.confidence(1)):
+                lesion = self._assess(image, scan, candidate, None)
+                lesions.append(replace(lesion, confidence=logistic(logit)))
         return lesions
 
     def _assess(
-        self, image: Sonogram, scan: Scan, finding: Finding, drawn: Floats | None
+        self,
+        image: Sonogram,
+        scan: Scan,
+        candidate: Candidate,
+        marked_by: Marking | None,
+        drawn: Floats | None = None,
     ) -> Lesion:
-        features = outline_features(scan.pixels, finding.polygon)
-        score = self._paper(features)
+        features = outline_features(scan.pixels, candidate.polygon)
+        score = float(self._paper(features))
         if self._fusion is not None:
-            score = self._fusion(np.append(finding.suspicion, score))
-        polygon = _simplified(scan.to_image(finding.polygon)) if drawn is None else drawn
+            score = float(self._fusion(np.append(candidate.suspicion, score)))
+        if self._correction is not None:
+            score += float(self._correction(candidate.embedding))
+        polygon = _simplified(scan.to_image(candidate.polygon)) if drawn is None else drawn
         spacing = image.spacing_mm
         return Lesion(
-            outline=tuple((x, y) for x, y in polygon.tolist()),
+            outline=_points(polygon),
             drawn_by_reader=drawn is not None,
-            probability=self.calibration.probability(float(score)),
-            impression=self.calibration.impression(float(score)),
-            raw_score=float(score),
+            marked_by=marked_by,
+            probability=self.calibration.probability(score),
+            impression=self.calibration.impression(score),
+            raw_score=score,
             size=None if spacing is None else measure(polygon, spacing, scan.area.top),
-            shape=self._describer.shape(features, finding.suspicion),
+            shape=self._describer.shape(features, candidate.suspicion),
             orientation=orientation(features),
-            margin=self._describer.margin(features, finding.suspicion),
+            margin=self._describer.margin(features, candidate.suspicion),
         )
+
+
+def load_caliper_finder(folder: ModelFolder | None = None) -> CaliperFinder:
+    """The caliper network of ``folder``, or the shipped one if it has none of its own."""
+    if folder is None or not folder.has(CALIPERS_FILE):
+        folder = ModelFolder.open(None, "lesion")
+    return CaliperFinder(folder.network(CALIPERS_FILE))
+
+
+def _scan_at(scans: Sequence[Scan], point: Floats, mark: str) -> Scan:
+    for scan in scans:
+        if scan.area.holds(*point):
+            return scan
+    raise UnusableImageError(f"the reader's {mark} lies outside the scan area")
+
+
+def _points(points: Floats) -> tuple[Point, ...]:
+    return tuple((x, y) for x, y in points.tolist())
 
 
 def _simplified(polygon: Floats) -> Floats:

@@ -13,7 +13,10 @@ from senometry.arrays import Floats
 from senometry.errors import UnusableImageError
 from senometry.results import LesionSize, Outline
 
-MOST_READER_OUTLINES = 32
+MOST_READER_OUTLINES = 64
+"""On one image. The same number of clicks is allowed."""
+STRAY_SHARE = 0.05
+"""How far beyond the image's edge an outline may stray, as a share of that side."""
 
 
 def trace(mask: NDArray[np.bool_] | NDArray[np.uint8]) -> list[Floats]:
@@ -92,12 +95,13 @@ def _checked(points: Floats, shape: tuple[int, ...]) -> Floats:
     if points.ndim != 2 or points.shape[1] != 2 or len(points) < 3 or not np.isfinite(points).all():
         raise UnusableImageError("the reader's outline is not a polygon of three or more points")
     size = np.array(shape[::-1])
-    if (points < -0.1 * size).any() or (points > 1.1 * size).any():
+    if (points < -STRAY_SHARE * size).any() or (points > (1 + STRAY_SHARE) * size).any():
         raise UnusableImageError("the reader's outline lies outside the image")
     return np.clip(points[:-1] if (points[0] == points[-1]).all() else points, 0, size)
 
 
 def area(polygon: Floats) -> float:
+    """The area that a simple polygon encloses, in the square of its unit."""
     return float(cv2.contourArea(polygon.astype(np.float32)))
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from senometry.arrays import Floats
 from senometry.errors import UnusableImageError
 from senometry.images import Sonogram
-from senometry.lesion.views import WORKING_SIDE, Pixels, Window, erase_marks, resize, shrink
+from senometry.lesion.erasing import caliper_strokes, erase_marks
+from senometry.lesion.views import WORKING_SIDE, Pixels, Window, resize, shrink
 
 # Marks are found best at the screen's own resolution, which is never more than this.
 _SCREEN_SIDE = 1280
@@ -20,17 +21,30 @@ class Scan:
 
     area: Window
     pixels: Pixels
+    calipers: Floats
+    """Their ``(n, 2)`` centres, in the image's pixels."""
 
     @classmethod
-    def cut(cls, image: Sonogram, area: Window) -> Self:
-        clean = erase_marks(shrink(image.pixels[area.slices], _SCREEN_SIDE))
-        return cls(area, resize(clean, *_working_size(area, image.spacing_mm)))
+    def cut(cls, image: Sonogram, area: Window, calipers: Floats | None = None) -> Self:
+        """Prepare ``area``. Raises ``UnusableImageError`` if the image's scale is absurd."""
+        calipers = np.empty((0, 2)) if calipers is None else calipers
+        grey = shrink(image.pixels[area.slices], _SCREEN_SIDE)
+        strokes = None
+        if burnt_in := [point for point in calipers if not _in_overlay(image, point)]:
+            shown = (
+                grey if image.colour is None else shrink(image.colour[area.slices], _SCREEN_SIDE)
+            )
+            places = (np.array(burnt_in) - area[:2]) * len(grey) / area.height
+            strokes = caliper_strokes(shown, places)
+        clean = erase_marks(grey, strokes)
+        return cls(area, resize(clean, *_working_size(area, image.spacing_mm)), calipers)
 
     def to_image(self, points: Floats) -> Floats:
         """Map ``(n, 2)`` points from this scan's pixels to the image's."""
         return points * self._scale + self.area[:2]
 
     def from_image(self, points: Floats) -> Floats:
+        """Map ``(n, 2)`` points from the image's pixels to this scan's."""
         return (points - self.area[:2]) / self._scale
 
     def cut_mask(self, mask: np.ndarray) -> Pixels:
@@ -41,6 +55,11 @@ class Scan:
     @property
     def _scale(self) -> Floats:
         return np.array(np.divide(self.area[2:], self.pixels.shape[::-1]), float)
+
+
+def _in_overlay(image: Sonogram, caliper: Floats) -> bool:
+    left, top = np.maximum(caliper - 8, 0).astype(int)
+    return image.overlay is not None and bool(image.overlay[top : top + 17, left : left + 17].any())
 
 
 def _working_size(area: Window, spacing_mm: tuple[float, float] | None) -> tuple[int, int]:

@@ -26,6 +26,14 @@ def find_scan_areas(image: Sonogram) -> list[Window]:
     pixels = image.pixels
     if pixels.ndim != 2 or pixels.dtype != np.uint8:
         raise UnusableImageError("an ultrasound frame must be 8-bit grey, rows by columns")
+    if image.colour is not None and (
+        image.colour.shape != (*pixels.shape, 3) or image.colour.dtype != np.uint8
+    ):
+        raise UnusableImageError("a frame's colour must be 8-bit RGB, of the frame's size")
+    if image.overlay is not None and (
+        image.overlay.shape != pixels.shape or image.overlay.dtype != np.bool_
+    ):
+        raise UnusableImageError("a frame's overlay must be boolean, of the frame's size")
     if min(pixels.shape) < SMALLEST_SCAN:
         raise UnusableImageError(f"the image is smaller than {SMALLEST_SCAN} pixels each way")
     declared = {_inside(region, pixels.shape) for region in image.regions}

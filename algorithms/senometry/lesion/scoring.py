@@ -15,6 +15,11 @@ from senometry.modelfiles import write_calibration
 from senometry.results import Impression
 
 
+def logistic(logit: float) -> float:
+    """The probability that has this logit."""
+    return 0.5 + 0.5 * math.tanh(logit / 2)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Linear(ArrayState):
     """A fitted linear function: an SVM's decision value or a logistic model's logit."""
@@ -37,15 +42,17 @@ class PaperClassifier:
         return self.svm(self.subspace.project(features))
 
     def to_arrays(self) -> dict[str, Floats]:
+        """What a model folder stores."""
         return self.subspace.to_arrays("rpca_") | self.svm.to_arrays("svm_")
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Floats]) -> Self:
+        """The inverse of ``to_arrays``."""
         return cls(Subspace.from_arrays(arrays, "rpca_"), Linear.from_arrays(arrays, "svm_"))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Calibration:
+class LesionCalibration:
     """A logistic curve over the raw scores of ``model``, and the probability called malignant."""
 
     model: str
@@ -54,9 +61,11 @@ class Calibration:
     threshold: float
 
     def probability(self, raw_score: float) -> float:
-        return 0.5 + 0.5 * math.tanh((self.slope * raw_score + self.intercept) / 2)
+        """The probability of malignancy, from 0 to 1."""
+        return logistic(self.slope * raw_score + self.intercept)
 
     def impression(self, raw_score: float) -> Impression:
+        """The paper's two-class verdict."""
         return "malignant" if self.probability(raw_score) >= self.threshold else "benign"
 
     def carried(self, old: Self, new: Self) -> Self:
@@ -75,9 +84,11 @@ class Calibration:
 
     @property
     def parameters(self) -> dict[str, float]:
+        """What a calibration file or a manifest stores."""
         return {"slope": self.slope, "intercept": self.intercept, "threshold": self.threshold}
 
     def save(self, path: Path) -> None:
+        """Write the calibration file that ``LesionModel.load`` takes."""
         write_calibration(path, "lesion", model=self.model, parameters=self.parameters)
 
     @classmethod

@@ -49,33 +49,11 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
 
 def shrink(pixels: Pixels, side: int) -> Pixels:
     """Return the picture at no more than ``side`` pixels each way."""
-    height, width = pixels.shape
+    height, width = pixels.shape[:2]
     scale = side / max(height, width)
     if scale >= 1:
         return pixels
     return resize(pixels, max(1, round(width * scale)), max(1, round(height * scale)))
-
-
-def erase_marks(pixels: Pixels) -> Pixels:
-    """Paint over calipers and lettering: strokes sharper and brighter than any echo.
-
-    A sonographer measures what is suspicious, so marks would otherwise leak that opinion into
-    the result.
-    """
-    thin = cv2.morphologyEx(pixels, cv2.MORPH_TOPHAT, np.ones((3, 3), np.uint8))
-    bold = cv2.morphologyEx(pixels, cv2.MORPH_TOPHAT, np.ones((5, 5), np.uint8))
-    # Coarse speckle is itself sharp, so the bar rises with it.
-    bar = max(60.0, 3.5 * float(np.percentile(thin[::4, ::4], 90)))
-    marks = (thin > bar) | ((bold > 1.5 * bar) & (pixels > 220))
-    if not marks.any():
-        return pixels
-    covered = cv2.dilate(marks.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
-    total = cv2.boxFilter(pixels * ~covered, cv2.CV_16U, (7, 7), normalize=False)[covered]
-    count = cv2.boxFilter((~covered).view(np.uint8), -1, (7, 7), normalize=False)[covered]
-    painted = pixels.copy()
-    beneath = pixels[covered] - bold[covered]
-    painted[covered] = np.where(count > 0, total // np.maximum(count, 1), beneath)
-    return painted
 
 
 def close_up(lesion: Window, shape: tuple[int, ...], context: float = CONTEXT) -> Window:

@@ -14,7 +14,7 @@ from senometry.agreement import bootstrap, proportion
 from senometry.arrays import Floats
 from senometry.errors import TrainingDataError
 from senometry.images import Sonogram
-from senometry.lesion import Calibration, LesionModel, lesion_features
+from senometry.lesion import LesionCalibration, LesionModel, lesion_features
 from senometry.lesion.outlines import fill
 from senometry.results import Lesion
 from senometry.training import lesion, plots
@@ -80,11 +80,11 @@ class LesionMethod(Method):
 
     def calibrate(
         self, model: LesionModel, raw_scores: Floats, labels: NDArray[Any]
-    ) -> Calibration:
+    ) -> LesionCalibration:
         return lesion.calibrate(model, raw_scores, labels.tolist())
 
     def verdicts(
-        self, model: LesionModel, calibration: Calibration | None, raw_scores: Floats
+        self, model: LesionModel, calibration: LesionCalibration | None, raw_scores: Floats
     ) -> Floats:
         curve = calibration or model.calibration
         return np.array(
@@ -136,7 +136,9 @@ class LesionMethod(Method):
                 np.mean, [dice for _, dice in overlaps], patients=[name for name, _ in overlaps]
             ),
             "AUC among outlined lesions": judged(agreement.auc, stated, assessed),
-            "Calibration error among them": judged(agreement.calibration_error, stated, assessed),
+            "LesionCalibration error among them": judged(
+                agreement.calibration_error, stated, assessed
+            ),
         }
         counts = agreement.confusion(truth, called, 3)
         curves = {

@@ -35,7 +35,11 @@ _EAGER_STEPS = 3
 
 def mixed_precision() -> Any:
     """A context that computes in bfloat16 where that is faster."""
-    faster = torch.cuda.is_bf16_supported() if GPU else torch.cpu._is_avx512_bf16_supported()
+    faster = (
+        torch.cuda.is_bf16_supported()
+        if GPU
+        else torch.cpu.get_capabilities().get("avx512_bf16", False)
+    )
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=faster, cache_enabled=False)
 
 
@@ -150,11 +154,13 @@ def export(
     outputs: Sequence[str],
     *,
     integer_matmul: bool = False,
+    any_size: bool = False,
 ) -> None:
     """Write ``network`` as one ONNX file whose input is shaped like ``example``.
 
     Large weights are stored as float16, which halves the file, and computed in float32.
     ``integer_matmul`` stores and computes matrix products, but not convolutions, in 8 bits.
+    With ``any_size`` the file takes pictures of any height and width.
     """
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder) / "network.onnx"
@@ -165,6 +171,7 @@ def export(
             input_names=["pixels"],
             output_names=list(outputs),
             opset_version=20,
+            dynamic_axes={"pixels": {2: "rows", 3: "columns"}} if any_size else None,
             # The tracing exporter takes a second, and writes no source paths into the file.
             dynamo=False,
         )

@@ -11,7 +11,7 @@ import pytest
 from senometry.agreement import dice
 from senometry.errors import ModelError, UnusableImageError
 from senometry.images import Sonogram
-from senometry.lesion import Calibration, LesionModel, sample_frames
+from senometry.lesion import LesionCalibration, LesionModel, sample_frames
 from senometry.lesion.outlines import fill
 from senometry.modelfiles import SHIPPED
 from senonode.phantoms import ultrasound_image
@@ -158,7 +158,9 @@ def test_threads_get_the_same_reading(model):
 
 def test_a_calibration_applies_to_its_own_model_only(model, tmp_path):
     path = tmp_path / "site.json"
-    Calibration(model=model.provenance.model, slope=1e-9, intercept=0, threshold=0.4).save(path)
+    LesionCalibration(model=model.provenance.model, slope=1e-9, intercept=0, threshold=0.4).save(
+        path
+    )
     reading = LesionModel.load(calibration=path).read(phantom())
     assert reading.lesions[0].probability == pytest.approx(0.5)
     assert reading.lesions[0].impression == "malignant"

@@ -6,8 +6,8 @@ from pydicom.pixels import apply_color_lut, pixel_array
 
 from senometry.errors import UnusableImageError
 from senometry.images import Sonogram
+from senometry.lesion.erasing import erase_marks
 from senometry.lesion.scanarea import find_scan_areas
-from senometry.lesion.views import erase_marks
 from senometry.results import Box
 from senonode.phantoms import ultrasound_image
 from tests.support.needs import real_data

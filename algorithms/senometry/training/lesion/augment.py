@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from senometry.lesion.views import CONTEXT, Pixels, Window, close_up, erase_marks, resize
+from senometry.lesion.erasing import erase_marks
+from senometry.lesion.views import CONTEXT, Pixels, Window, close_up, resize
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,16 @@ from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
 
 from senometry.errors import TrainingDataError
-from senometry.lesion import Calibration, LesionModel
+from senometry.lesion import LesionCalibration, LesionModel
 
 SENSITIVITY = 0.97
 """Aimed at among outlined cancers, which leaves room for those that get no outline."""
 FEWEST_OF_A_CLASS = 5
 
 
-def calibrate(model: LesionModel, raw_scores: ArrayLike, labels: Sequence[str]) -> Calibration:
+def calibrate(
+    model: LesionModel, raw_scores: ArrayLike, labels: Sequence[str]
+) -> LesionCalibration:
     """Fit a site's calibration to the ``raw_score`` of lesions with known ``labels``.
 
     Normal images, and lesions without a finite score, are ignored. Raises ``TrainingDataError``
@@ -36,7 +38,7 @@ def require_both_classes(malignant: np.ndarray, purpose: str) -> None:
         )
 
 
-def fit_calibration(model: str, scores: np.ndarray, malignant: np.ndarray) -> Calibration:
+def fit_calibration(model: str, scores: np.ndarray, malignant: np.ndarray) -> LesionCalibration:
     """Platt scaling, with the threshold that keeps ``SENSITIVITY``."""
     require_both_classes(malignant, "calibration")
     # Platt's softened labels keep the slope finite when the classes do not overlap.
@@ -50,7 +52,7 @@ def fit_calibration(model: str, scores: np.ndarray, malignant: np.ndarray) -> Ca
     slope, intercept = float(curve.coef_[0, 0]), float(curve.intercept_[0])
     if slope <= 0:
         raise TrainingDataError("the scores do not rise with malignancy: check the labels")
-    fitted = Calibration(model=model, slope=slope, intercept=intercept, threshold=0.5)
+    fitted = LesionCalibration(model=model, slope=slope, intercept=intercept, threshold=0.5)
     cut = low_quantile(scores[malignant], 1 - SENSITIVITY)
     return replace(fitted, threshold=float(np.clip(fitted.probability(cut), 1e-3, 0.5)))
 

@@ -13,7 +13,7 @@ from senometry.errors import TrainingDataError, UnusableImageError
 from senometry.images import Sonogram
 from senometry.lesion.features import outline_features
 from senometry.lesion.finder import Finder
-from senometry.lesion.outlines import fill, trace
+from senometry.lesion.outlines import trace
 from senometry.lesion.scan import Scan
 from senometry.lesion.scanarea import find_scan_areas
 from senometry.lesion.views import Pixels
@@ -82,29 +82,26 @@ def _case(sample: Sample[Sonogram]) -> Case:
 
 def observe(network: Path, cases: Sequence[Case], progress: Progress) -> list[Observation]:
     """Outline each case with the ONNX file ``network``, and measure its labelled lesion."""
-    finder, observations = Finder(Network(network.read_bytes())), []
+    loaded, observations = Network(network.read_bytes()), []
     for done, case in enumerate(cases, 1):
         progress("Outlining and measuring", done, len(cases))
         try:
-            observations.append(_observe(finder, case))
+            observations.append(_observe(Finder(loaded, case.pixels), case))
         except UnusableImageError as fault:
             logger.warning("An image is left out: %s", fault)
     return observations
 
 
 def _observe(finder: Finder, case: Case) -> Observation:
-    found = finder.find(case.pixels, -np.inf)
+    found = finder.unmarked(-np.inf)
     if case.mask is not None and case.mask.any():
-        found = [
-            finding
-            for finding in found
-            if dice(fill(finding.polygon, case.mask.shape), case.mask) >= _SAME_LESION_DICE
-        ]
-    confidence = found[0].confidence if found else -np.inf
+        found = [each for each in found if dice(each.mask, case.mask) >= _SAME_LESION_DICE]
+    found.sort(key=lambda candidate: -candidate.presence)
+    confidence = found[0].presence if found else -np.inf
     if case.sample.label == "normal" or (not found and case.mask is None):
         return Observation(sample=case.sample, confidence=confidence)
     # The classifiers will meet automatic outlines, so they learn from those wherever they can.
-    lesion = found[0] if found else finder.appraise(case.pixels, trace(np.asarray(case.mask))[0])
+    lesion = found[0] if found else finder.drawn(trace(np.asarray(case.mask))[0])
     return Observation(
         sample=case.sample,
         confidence=confidence,

@@ -87,12 +87,12 @@ def panorama(scene: Scene, strips: Callable[[], Pixels], width: float, rng: Gene
     """
     for goal in (rng.uniform(min(scene.mask.shape[1], width), width), width):
         while scene.mask.shape[1] < goal:
-            scene = _joined(scene, strips()[:, :: rng.choice([-1, 1])], rng)
+            scene = joined(scene, strips()[:, :: rng.choice([-1, 1])], rng)
         scene = Scene(scene.pixels[:, ::-1].copy(), scene.mask[:, ::-1].copy())
     return scene
 
 
-def _joined(scene: Scene, strip: Pixels, rng: Generator) -> Scene:
+def joined(scene: Scene, strip: Pixels, rng: Generator) -> Scene:
     """``strip`` blended on to the right, at about the brightness that each depth has there."""
     height, width = scene.mask.shape
     added = max(16, int(strip.shape[1] * height / len(strip) * rng.uniform(1, 1.5)))

@@ -1,7 +1,7 @@
 """Fit everything that follows the network: the paper's classifier, fusion, thresholds, words."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from senometry.lesion.descriptors import LEARNED, cues
 from senometry.lesion.model import ARRAYS_FILE, NETWORK_FILE
 from senometry.lesion.rpca import RobustPCA
 from senometry.lesion.scoring import Linear, PaperClassifier
-from senometry.modelfiles import write_manifest
+from senometry.lesion.tiers import PLAIN_BAR, Bar
+from senometry.modelfiles import ModelFolder, write_manifest
 from senometry.training.lesion.calibration import (
     FEWEST_OF_A_CLASS,
     fit_calibration,
@@ -31,7 +32,8 @@ _SVM_COSTS = (3e-4, 1e-3, 3e-3, 1e-2, 1e-1)
 # The paper's features move with every pixel of the outline. At its fitted weight the SVM adds no
 # AUC to this, and lets calipers change more verdicts.
 _SVM_SHRINKAGE = 0.4
-_FALSE_OUTLINES = 0.09
+FALSE_OUTLINES = 0.015
+"""The share of normal images that may pass the bar."""
 _FEWEST_NORMALS = 30
 _FEWEST_DESCRIBED = 15
 _SUSPICIOUS_WORD = {"shape": "irregular", "margin": "not circumscribed"}
@@ -42,13 +44,14 @@ def write_model(
     seen: Sequence[Observation],
     unseen: Sequence[Observation],
     *,
-    least_confidence: float = 0.0,
+    network_of: ModelFolder | None = None,
 ) -> None:
     """Complete the model in ``out``, where the network already lies.
 
     The network was trained on the patients in ``seen``, so its opinion of them is too good. All
     that rests on that opinion is fitted on ``unseen``; without any, the default classifier is the
-    paper's alone. ``least_confidence`` holds unless there are enough unseen normal scans.
+    paper's alone. A network that was copied from the model ``network_of`` keeps that model's
+    verifier and bar.
     """
     lesions = [each for each in (*seen, *unseen) if each.features is not None]
     malignant = np.array([each.sample.label == "malignant" for each in lesions])
@@ -74,9 +77,14 @@ def write_model(
         if (fitted := fit_descriptor(term, lesions)) and fitted[1] >= USEFUL_KAPPA:
             arrays |= fitted[0].to_arrays(f"{term}_")
             agreements[term] = {"kappa": round(fitted[1], 3)}
+    bar = asdict(_bar(unseen))
+    if network_of is not None:
+        bar = network_of.settings["bar"]
+        inherited = network_of.arrays(ARRAYS_FILE)
+        arrays |= {key: value for key, value in inherited.items() if key.startswith("verifier_")}
     np.savez_compressed(out / ARRAYS_FILE, **arrays)
     settings = {
-        "least_confidence": _least_confidence(unseen, least_confidence),
+        "bar": bar,
         "calibrations": calibrations,
         "descriptors": agreements,
     }
@@ -135,11 +143,13 @@ def fit_descriptor(term: str, lesions: Sequence[Observation]) -> tuple[Linear, f
     return calls and (calls[0], kappa(calls[2], calls[3], 2))
 
 
-def _least_confidence(unseen: Sequence[Observation], fallback: float) -> float:
+def _bar(unseen: Sequence[Observation]) -> Bar:
+    """The bar on the network's own confidence, from the normal scans if there are enough."""
     normals = [each.confidence for each in unseen if each.sample.label == "normal"]
     if len(normals) < _FEWEST_NORMALS:
-        return fallback
-    return float(np.clip(np.quantile(normals, 1 - _FALSE_OUTLINES, method="higher"), -1.5, 1))
+        return PLAIN_BAR
+    passed = np.quantile(normals, 1 - FALSE_OUTLINES, method="higher")
+    return replace(PLAIN_BAR, single=float(np.clip(passed + 0.1, 1, 4)))
 
 
 def _patients(observations: Sequence[Observation]) -> np.ndarray:

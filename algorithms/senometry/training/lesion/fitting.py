@@ -35,7 +35,7 @@ def train(
     if not network:
         shipped = ModelFolder.open(None, "lesion")
         (out / NETWORK_FILE).write_bytes(shipped.read(NETWORK_FILE))
-        _finish(out, cases, [], progress, shipped.settings["least_confidence"])
+        _finish(out, cases, [], progress, shipped)
         return
     folds = patient_folds(
         [case.sample.patient for case in cases],
@@ -63,12 +63,12 @@ def _finish(
     fitting: Sequence[Case],
     tuning: Sequence[Case],
     progress: Progress,
-    least_confidence: float = 0.0,
+    network_of: ModelFolder | None = None,
 ) -> None:
     """Complete the model whose network, which never saw ``tuning``, lies in ``out``."""
     lesions = [case for case in fitting if case.sample.label != "normal"]
     seen, unseen = (observe(out / NETWORK_FILE, part, progress) for part in (lesions, tuning))
-    write_model(out, seen, unseen, least_confidence=least_confidence)
+    write_model(out, seen, unseen, network_of=network_of)
 
 
 def _malignant(samples: Sequence[Sample[Sonogram]]) -> np.ndarray:
