@@ -8,7 +8,7 @@ from bisect import bisect
 from statistics import NormalDist, median
 
 from senometry.results import CATEGORIES, Category
-from senonode.quality import REACH, find_shift
+from senonode.programme.drift import REACH, find_shift
 
 _CUTS = [NormalDist().inv_cdf(share) for share in (0.1, 0.5, 0.9)]
 _YEAR, _WEEK, _LOOK_EVERY, _RUNS = 10_000, 200, 10, 200

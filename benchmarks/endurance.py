@@ -10,8 +10,9 @@ from benchmarks.history import fill
 from benchmarks.rig import PACS_PORT, copies, full_size, rig
 from benchmarks.timing import compare, seconds, show
 from senonode import phantoms
+from senonode.records.base import now
 from senonode.records.database import Database
-from senonode.records.tables import Study, now
+from senonode.records.tables import Study
 from tests.support.faults import run_trial
 from tests.support.node import Node, mammograms
 from tests.support.postgres import postgresql

@@ -15,11 +15,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from senometry.results import CATEGORIES
-from senonode.assessment import Assessment, Subject
 from senonode.config import Settings
-from senonode.imaging.reasons import reason
+from senonode.domain.assessment import Assessment
+from senonode.domain.reasons import reason
+from senonode.domain.subject import Subject
+from senonode.records.base import now
 from senonode.records.database import Database
-from senonode.records.tables import Delivery, Result, Study, now
+from senonode.records.tables import Delivery, Result, Study
 
 MAMMOGRAPHS = ("Phantom MG North", "Phantom MG South", "Phantom MG Van")
 SHIFTED = MAMMOGRAPHS[-1]

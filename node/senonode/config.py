@@ -2,6 +2,7 @@
 
 import difflib
 import ipaddress
+import math
 import os
 import re
 import tomllib
@@ -34,9 +35,10 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from senonode.assessment import ReportKind
+from senonode.domain.kinds import ParcelKind
+from senonode.domain.options import AnalysisOptions, DensityOptions, LesionOptions, Limits, Options
+from senonode.domain.topics import Modality
 from senonode.errors import SetupError
-from senonode.options import AnalysisOptions, DensityOptions, LesionOptions, Limits, Section
 
 
 def _ae_title(text: str) -> str:
@@ -72,29 +74,43 @@ class Peer(NamedTuple):
 PeerAddress = Annotated[Peer, BeforeValidator(Peer.parse)]
 
 
-class Sender(Section):
+class Sender(Options):
     ae_title: AETitle
     address: IPvAnyNetwork
 
 
-class ServerTLS(Section):
+class ServerTLS(Options):
     certificate: FilePath
     key: FilePath
     client_ca: FilePath | None = None
     """When set, a client must show a certificate that this authority signed."""
 
 
-class ClientTLS(Section):
+class ClientTLS(Options):
     ca: FilePath | None = None
     """The authority that signed the server's certificate; by default, the system's."""
     certificate: FilePath | None = None
     key: FilePath | None = None
 
 
-class _Destination(Section):
+SendMode = Literal["all", "signed", "none"]
+"""Every result, only those that a reader has signed, or nothing."""
+Doubt = Literal["borderline", "suspicious"]
+"""The results that can be held back until they are signed."""
+
+
+class _Destination(Options):
+    """What every kind of destination has: a name, and the rules for what it is sent."""
+
     name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
     senders: tuple[AETitle, ...] = ()
-    modalities: tuple[Annotated[Literal["MG", "US"], BeforeValidator(str.upper)], ...] = ()
+    called_ae_titles: tuple[AETitle, ...] = ()
+    institutions: tuple[str, ...] = ()
+    stations: tuple[str, ...] = ()
+    modalities: tuple[Annotated[Modality, BeforeValidator(str.upper)], ...] = ()
+    send: SendMode | None = None
+    hold: tuple[Doubt, ...] | None = None
+    max_age_days: PositiveFloat = math.inf
     timeout_seconds: PositiveFloat = 60
     tls: ClientTLS | None = None
 
@@ -106,11 +122,16 @@ class _ObjectDestination(_Destination):
         "summary",
     )
     sr_class: Literal["comprehensive", "comprehensive-3d"] = "comprehensive"
+    rejection_notes: bool = False
 
     @property
-    def kinds(self) -> tuple[ReportKind, ...]:
+    def kinds(self) -> tuple[ParcelKind, ...]:
+        """What it is sent of a statement."""
         three_d = self.sr_class == "comprehensive-3d"
-        return tuple("sr3d" if kind == "sr" and three_d else kind for kind in self.objects)
+        kinds: list[ParcelKind] = [
+            "sr3d" if kind == "sr" and three_d else kind for kind in self.objects
+        ]
+        return (*kinds, "rejection") if self.rejection_notes else tuple(kinds)
 
 
 class DicomDestination(_ObjectDestination):
@@ -138,6 +159,12 @@ class HL7Destination(_Destination):
     port: Port
     application: str = ""
     facility: str = ""
+    max_age_days: PositiveFloat = 30
+
+    @property
+    def kinds(self) -> tuple[ParcelKind, ...]:
+        """What it is sent of a statement."""
+        return ("hl7",)
 
 
 Destination = Annotated[
@@ -163,6 +190,8 @@ class Settings(BaseSettings):
 
     pacs: Annotated[PeerAddress | None, NoDecode] = None
     destinations: tuple[Destination, ...] = ()
+    send: SendMode = "all"
+    hold: tuple[Doubt, ...] = ()
     retry_days: PositiveFloat = 7
 
     data_dir: Path = Path("senonode-data")
@@ -215,7 +244,7 @@ class Settings(BaseSettings):
                 '[http_tls]\ncertificate = "console.crt"\nkey = "console.key"\n\n'
                 'or name the proxy that provides TLS: http_proxies = ["10.0.0.9"]'
             )
-        if not self.routes:
+        if not self.routes and self.send != "none":
             raise SetupError(
                 "Reports have nowhere to go. Give --pacs AE@HOST:PORT, "
                 "or add [[destinations]] to the settings file."

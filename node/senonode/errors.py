@@ -15,3 +15,11 @@ class LimitError(UnreadableError):
 
 class SetupError(SenonodeError):
     """The settings, the data folder or the database cannot be used as they are."""
+
+
+class OutlineError(UnreadableError):
+    """A reader's outline or region cannot lie on its image."""
+
+
+class ReviewError(SenonodeError):
+    """A study cannot be shown or reviewed as asked. The message is for the reader."""

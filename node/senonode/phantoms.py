@@ -14,7 +14,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
 from senometry.results import Laterality, View
-from senonode.imaging.testobjects import PHANTOM_GENERATOR
+from senonode.eligibility.testobjects import PHANTOM_GENERATOR
 
 FOUR_VIEWS: tuple[tuple[Laterality, View], ...] = (
     ("R", "CC"),

@@ -16,20 +16,21 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from senonode import __version__, jobs, retention
+from senonode import __version__
 from senonode.config import Settings
 from senonode.delivery.courier import Courier
+from senonode.engine import analysis, jobs
+from senonode.engine.parts import Engine
+from senonode.engine.workers import WorkerLostError, WorkerPool
+from senonode.engine.workflows import Workflows
 from senonode.errors import SetupError
 from senonode.intake.listener import Listener
 from senonode.intake.receiver import Receiver
 from senonode.logs import log, log_error
-from senonode.metrics import Metrics
-from senonode.pipeline import Pipeline
-from senonode.records import outbox
+from senonode.monitoring.metrics import Metrics
+from senonode.records import outbox, retention
 from senonode.records.database import Database, make_private
-from senonode.spool import Spool
-from senonode.workers import WorkerLostError, WorkerPool
-from senonode.workflow import Engine
+from senonode.records.spool import Spool
 
 _DRAIN_SECONDS = 20
 _SWEEP_SECONDS = 3600
@@ -48,27 +49,27 @@ def run(settings: Settings, *, listen: bool) -> None:
             spool = Spool.open(settings)
         models = [future.result() for future in warming][0]  # noqa: RUF015
         metrics = Metrics(settings, database, spool)
-        engine = Engine(settings, database, executor_id)
-        pipeline = Pipeline(settings, database, spool, pool, engine.wake)
+        workflows = Workflows(settings, database, executor_id)
+        engine = Engine(settings, database, spool, pool, workflows.wake)
         listener = None
         if listen:
             receiver = Receiver(
-                settings, database, spool, engine.wake, lambda o: metrics.objects.labels(o).inc()
+                settings, database, spool, workflows.wake, lambda o: metrics.objects.labels(o).inc()
             )
             listener = Listener(settings, receiver)
             metrics.associations.set_function(lambda: listener.associations)
 
         def assess(study_id: int) -> None:
             with metrics.assessment_seconds.time():
-                pipeline.assess(study_id)
+                analysis.analyse(engine, study_id)
 
         http_port = None
         if settings.http_port is not None:
-            http_port = _start_http(pipeline, metrics, engine, stop, console=listen)
-        engine.start(assess, Courier(settings, database, spool).deliver)
+            http_port = _start_http(engine, metrics, workflows, stop, console=listen)
+        workflows.start(assess, Courier(settings, database, spool).deliver)
         if listener:
             listener.start()
-        threading.Thread(target=_keep_house, args=(pipeline, engine, stop), daemon=True).start()
+        threading.Thread(target=_keep_house, args=(engine, workflows, stop), daemon=True).start()
         # What start-up loaded stays for good, and need not be walked by each collection.
         gc.freeze()
         log(
@@ -84,7 +85,7 @@ def run(settings: Settings, *, listen: bool) -> None:
         log("node.draining")
         if listener:
             listener.drain(_DRAIN_SECONDS)
-        engine.drain(_DRAIN_SECONDS)
+        workflows.drain(_DRAIN_SECONDS)
         log("node.stopped")
 
 
@@ -124,17 +125,17 @@ def _claim(settings: Settings) -> Iterator[str]:
 
 
 def _start_http(
-    pipeline: Pipeline, metrics: Metrics, engine: Engine, stop: threading.Event, *, console: bool
+    engine: Engine, metrics: Metrics, workflows: Workflows, stop: threading.Event, *, console: bool
 ) -> int:
     from senonode.console.app import create_app
-    from senonode.web import serve_http, with_probes
+    from senonode.monitoring.http import serve_http, with_probes
 
     def obstacles() -> list[str]:
         found = ["draining"] if stop.is_set() else []
         try:
-            if pipeline.spool.free_mb() < pipeline.settings.reserve_mb:
+            if engine.spool.free_mb() < engine.settings.reserve_mb:
                 found.append("disk full")
-            with pipeline.database.read() as session:
+            with engine.database.read() as session:
                 session.execute(sa.select(1))
         except OSError:
             found.append("spool unavailable")
@@ -142,14 +143,14 @@ def _start_http(
             found.append("database unavailable")
         return found
 
-    pages = create_app(pipeline) if console else None
+    pages = create_app(engine) if console else None
     return serve_http(
-        with_probes(pages, metrics, lambda: engine.alive, obstacles), pipeline.settings
+        with_probes(pages, metrics, lambda: workflows.alive, obstacles), engine.settings
     )
 
 
-def _keep_house(pipeline: Pipeline, engine: Engine, stop: threading.Event) -> None:
-    settings, database, spool = pipeline.settings, pipeline.database, pipeline.spool
+def _keep_house(engine: Engine, workflows: Workflows, stop: threading.Event) -> None:
+    settings, database, spool = engine.settings, engine.database, engine.spool
     keep = timedelta(days=settings.retention_days)
     patience = timedelta(days=settings.retry_days)
     room_mb = settings.reserve_mb + retention.ROOM_FOR_LIVE_WORK_MB
@@ -165,7 +166,7 @@ def _keep_house(pipeline: Pipeline, engine: Engine, stop: threading.Event) -> No
             partial(retention.delete_expired, database, spool, keep),
             partial(retention.make_room, database, spool, room_mb),
             give_up,
-            engine.prune,
+            workflows.prune,
         ]
         if time.monotonic() - swept_at > _SWEEP_SECONDS:
             swept_at = time.monotonic()

@@ -7,15 +7,16 @@ import sqlalchemy as sa
 from senonode.config import Peer, load_settings
 from senonode.delivery.courier import Courier
 from senonode.demo.pacs import send_files
+from senonode.dicom.associations import UnreachableError
+from senonode.domain.options import AnalysisOptions
+from senonode.engine import analysis
+from senonode.engine.parts import Engine
+from senonode.engine.workers import WorkerPool
 from senonode.intake.listener import Listener
 from senonode.intake.receiver import Receiver
-from senonode.network import UnreachableError
-from senonode.options import AnalysisOptions
-from senonode.pipeline import Pipeline
 from senonode.records import studies
 from senonode.records.database import Database
-from senonode.spool import Spool
-from senonode.workers import WorkerPool
+from senonode.records.spool import Spool
 from tests.support.faults import MoodyPacs
 from tests.support.needs import program
 from tests.support.node import save, write_config
@@ -34,7 +35,7 @@ class Site:
         self.listener = Listener(self.settings, Receiver(self.settings, self.database, self.spool))
         self.listener.start()
         self.address = Peer("SENONODE", "127.0.0.1", self.listener.port)
-        self.pipeline = Pipeline(self.settings, self.database, self.spool, pool, lambda: None)
+        self.engine = Engine(self.settings, self.database, self.spool, pool, lambda: None)
 
     def send(self, datasets, called="SENONODE", **options):
         paths = save(datasets, self.folder / "sent")
@@ -46,7 +47,7 @@ class Site:
 
     def work(self):
         for study_id in self.due():
-            self.pipeline.assess(study_id)
+            analysis.analyse(self.engine, study_id)
         for name in self.settings.routes:
             with suppress(UnreachableError):
                 Courier(self.settings, self.database, self.spool).deliver(name)

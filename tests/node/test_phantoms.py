@@ -5,7 +5,7 @@ import pytest
 
 from senonode import phantoms
 from senonode.assess import assess
-from senonode.options import AnalysisOptions
+from senonode.domain.options import AnalysisOptions
 from tests.support.assessing import study_files
 from tests.support.dicom import save
 from tests.support.needs import program

@@ -4,12 +4,12 @@ import numpy as np
 from pydicom import Dataset
 
 from senonode import phantoms
-from senonode.assessment import Reason
-from senonode.imaging.eligibility import screen
-from senonode.imaging.header import read_header
-from senonode.imaging.pictures import displayed_frames
-from senonode.options import Limits
-from senonode.studyfiles import StudyFile
+from senonode.assess.pictures import displayed_frames
+from senonode.dicom.header import read_header
+from senonode.domain.files import StudyFile
+from senonode.domain.options import Limits
+from senonode.domain.reasons import Reason
+from senonode.eligibility.objects import eligibility_of
 from tests.support.dicom import changed, save, save_all
 
 
@@ -38,7 +38,7 @@ def header_of(dataset, folder):
 
 def verdict(header, breast_declared=False):
     """A skip's code, or what the object is eligible for."""
-    found = screen(header, breast_declared=breast_declared)
+    found = eligibility_of(header, breast_declared=breast_declared)
     return found.code if isinstance(found, Reason) else found
 
 

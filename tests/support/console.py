@@ -4,7 +4,7 @@ import re
 
 import sqlalchemy as sa
 
-from senonode.records.tables import AuditEvent
+from senonode.records.audit import AuditEvent
 from tests.support.needs import program
 
 PASSWORD = "correct horse battery"

@@ -12,7 +12,7 @@ from pydicom import dcmwrite, uid
 from pydicom.encaps import encapsulate
 
 from senonode import phantoms
-from senonode.imaging.syntaxes import LOSSY, NATIVE, TRANSFER_SYNTAXES
+from senonode.dicom.syntaxes import LOSSY, NATIVE, TRANSFER_SYNTAXES
 from tests.support.needs import real_data
 
 LOSSLESS = tuple(syntax for syntax in TRANSFER_SYNTAXES if syntax not in LOSSY)

@@ -15,7 +15,7 @@ from pathlib import Path
 from senonode import phantoms
 from senonode.config import Peer
 from senonode.demo.pacs import SmallPacs, send_files
-from senonode.network import UnreachableError
+from senonode.dicom.associations import UnreachableError
 from tests.support.node import Node, mammograms, save
 
 MOODS = ("down", "slow", "refusing", "aborting", "well")

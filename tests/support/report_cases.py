@@ -1,4 +1,4 @@
-"""Assessed studies made up without a model, in every variant that a report has."""
+"""AssessedStudy studies made up without a model, in every variant that a report has."""
 
 import io
 from dataclasses import replace
@@ -18,9 +18,12 @@ from senometry.results import (
     ScanReading,
     ViewReading,
 )
-from senonode.assessment import Assessment, ImageOutcome, Reason, Reference, Review, Subject
+from senonode.domain.assessment import Assessment, ImageOutcome, Reference
+from senonode.domain.files import AssessedStudy, Preview
+from senonode.domain.reasons import Reason
+from senonode.domain.review import Review
+from senonode.domain.subject import Subject
 from senonode.reports import build_reports
-from senonode.studyfiles import Assessed, Preview
 
 KINDS = ("sr", "sr3d", "cad", "summary")
 STUDY = "2.25.100"
@@ -146,7 +149,7 @@ def preview(image):
 
 
 def study(images, density=None, source=None):
-    return Assessed(
+    return AssessedStudy(
         Assessment(
             study_instance_uid=STUDY, subject=SUBJECT, images=tuple(images), density=density
         ),

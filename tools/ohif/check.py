@@ -20,11 +20,11 @@ import numpy as np
 
 from senonode import phantoms
 from senonode.assess import assess
-from senonode.assessment import Review
-from senonode.options import AnalysisOptions
+from senonode.domain.files import StudyFile
+from senonode.domain.options import AnalysisOptions
+from senonode.domain.review import Review
 from senonode.reports import build_reports, wording
 from senonode.reports.findings import Findings, percent
-from senonode.studyfiles import StudyFile
 from tests.support.node import save
 from tests.support.orthanc import orthanc, private_network
 from tools.ohif.viewer import Viewer, browser, fetch

@@ -19,7 +19,18 @@ def main() -> None:
 
 
 def build_app() -> typer.Typer:
-    from senonode.cli import accounts, analyze, backfill, demo, export, learn, operate, serve
+    from senonode.cli import (
+        accounts,
+        analyze,
+        audit,
+        backfill,
+        corrections,
+        demo,
+        export,
+        learn,
+        operate,
+        serve,
+    )
 
     # Typer's own tracebacks and rich help would show local variables and double the start-up time.
     app = typer.Typer(
@@ -37,8 +48,9 @@ def build_app() -> typer.Typer:
         operate.check,
         operate.status,
         operate.retry,
-        operate.discard,
-        operate.audit,
+        corrections.withdraw,
+        corrections.erase,
+        audit.audit,
         backfill.backfill,
         export.export,
         learn.train,

@@ -50,12 +50,12 @@ def analyze(
     from contextlib import closing
     from typing import get_args
 
-    from senonode.assessment import ReportKind
-    from senonode.batch import Batch, Output
+    from senonode.batch.analysis import Batch, Output
+    from senonode.batch.catalogue import Catalogue
     from senonode.cli.printer import Printer
     from senonode.config import load_settings
+    from senonode.domain.kinds import ReportKind
     from senonode.errors import SetupError
-    from senonode.folders import Catalogue
 
     settings = load_settings(config, workers=workers)
     output = None

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from senonode.config import DicomDestination, Settings
 
 
-class Method(StrEnum):
+class Retrieval(StrEnum):
     move = "move"
     get = "get"
 
@@ -40,7 +40,9 @@ def backfill(
             show_default="the only DICOM destination",
         ),
     ] = None,
-    method: Annotated[Method, typer.Option(help="C-MOVE to the node, or C-GET.")] = Method.move,
+    method: Annotated[
+        Retrieval, typer.Option(help="C-MOVE to the node, or C-GET.")
+    ] = Retrieval.move,
     modality: Annotated[
         list[Modality] | None,
         typer.Option(case_sensitive=False, help="May be repeated.", show_default="MG"),
@@ -57,16 +59,16 @@ def backfill(
     from rich.console import Console
     from rich.progress import track
 
-    from senonode import retention
-    from senonode.backfill import ledger
-    from senonode.backfill.archive import Archive, RetrieveError
-    from senonode.backfill.search import StudySearch
     from senonode.config import load_settings
-    from senonode.dates import first_day, last_day
+    from senonode.domain.dates import first_day, last_day
     from senonode.intake.receiver import Receiver
     from senonode.logs import configure_logging
+    from senonode.programme import ledger
+    from senonode.programme.archive import Archive, RetrieveError
+    from senonode.programme.search import StudySearch
+    from senonode.records import retention
     from senonode.records.database import Database
-    from senonode.spool import Spool
+    from senonode.records.spool import Spool
 
     try:
         first, last = first_day(start), last_day(end)

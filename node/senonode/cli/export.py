@@ -45,7 +45,7 @@ def export(
 ) -> None:
     """Write one row a study, with its patient and results, to standard output."""
     from senonode.config import load_settings
-    from senonode.export import BYTE_ORDER_MARK, export
+    from senonode.programme.export import BYTE_ORDER_MARK, export
     from senonode.records.database import Database
     from senonode.records.selection import Selection, scanners
 

@@ -1,6 +1,5 @@
-"""``senonode check``, ``status``, ``retry``, ``discard`` and ``audit``."""
+"""``senonode check``, ``status`` and ``retry``."""
 
-import json
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Annotated
@@ -19,9 +18,9 @@ def check(pacs: Pacs = None, config: ConfigFile = None) -> None:
     """Validate the settings and models, and echo each destination."""
     from senometry.errors import ModelError
     from senonode.config import load_settings
-    from senonode.delivery.courier import echo
-    from senonode.jobs import warm_up
-    from senonode.tls import server_context
+    from senonode.delivery.kinds import transport_to
+    from senonode.dicom.tls import server_context
+    from senonode.engine.jobs import warm_up
 
     settings = load_settings(config, pacs=pacs)
     settings.check_serving()
@@ -43,7 +42,7 @@ def check(pacs: Pacs = None, config: ConfigFile = None) -> None:
             print("ok      database")
     for name, destination in settings.routes.items():
         try:
-            echo(settings.ae_title, destination)
+            transport_to(settings, destination).echo()
             print(f"ok      destination {name}")
         except SenonodeError as error:
             failed = True
@@ -97,8 +96,9 @@ def retry(data_dir: DataDir = None, study: StudyNumber = None, config: ConfigFil
     """Take up failed analyses and undelivered reports again."""
     from senonode.config import load_settings
     from senonode.records import outbox, studies
+    from senonode.records.audit import AuditEvent
     from senonode.records.database import Database
-    from senonode.records.tables import AuditEvent, Delivery, Study
+    from senonode.records.tables import Delivery, Study
 
     with Database.open(load_settings(config, data_dir=data_dir)) as db, db.write() as session:
         if study is not None and session.get(Study, study) is None:
@@ -108,45 +108,6 @@ def retry(data_dir: DataDir = None, study: StudyNumber = None, config: ConfigFil
         detail = f"{analyses} studies and {deliveries} deliveries"
         session.add(AuditEvent(actor=operator(), action="retried", study_id=study, detail=detail))
     print(f"Queued {detail}.")
-
-
-def discard(
-    study: Annotated[int, typer.Argument(help="The number that status shows.")],
-    data_dir: DataDir = None,
-    config: ConfigFile = None,
-) -> None:
-    """Delete the stored images of a failed study, so that it can be corrected and sent again."""
-    from senonode.config import load_settings
-    from senonode.records.database import Database
-    from senonode.retention import discard_failed
-    from senonode.spool import Spool
-
-    settings = load_settings(config, data_dir=data_dir)
-    with Database.open(settings) as database:
-        discard_failed(database, Spool.open(settings), study, operator())
-    print(f"Deleted the images of study {study}.")
-
-
-def audit(data_dir: DataDir = None, study: StudyNumber = None, config: ConfigFile = None) -> None:
-    """Print who sent, saw, changed and received what, as JSON Lines, oldest first."""
-    import sqlalchemy as sa
-
-    from senonode.config import load_settings
-    from senonode.records.database import Database
-    from senonode.records.tables import AuditEvent as Event
-    from senonode.records.tables import Study
-
-    query = (
-        sa.select(Event.at, Event.actor, Event.action, Event.study_id.label("study"))
-        .add_columns(Study.uid.label("study_instance_uid"), Event.detail)
-        .outerjoin(Study)
-        .where(*([Event.study_id == study] if study else []))
-        .order_by(Event.id)
-        .execution_options(yield_per=1000)
-    )
-    with Database.open(load_settings(config, data_dir=data_dir)) as db, db.read() as session:
-        for row in session.execute(query):
-            print(json.dumps(row._asdict() | {"at": row.at.isoformat()}))
 
 
 def _table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -14,9 +14,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
-from senonode.assessment import Assessment, ImageOutcome
-from senonode.batch import StudyResult
-from senonode.folders import display_name
+from senonode.batch.analysis import StudyResult
+from senonode.batch.catalogue import display_name
+from senonode.domain.assessment import Assessment, ImageOutcome
 from senonode.reports import wording
 from senonode.reports.findings import Findings
 

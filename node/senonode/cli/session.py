@@ -24,10 +24,10 @@ from senometry.training.report import Section
 from senometry.training.samples import Sample
 from senometry.training.site import Choice
 from senometry.training.survey import Run
+from senonode.batch.sitedata import site_samples
 from senonode.config import load_settings
 from senonode.errors import SetupError
 from senonode.logs import configure_logging
-from senonode.sitedata import site_samples
 
 _SENOMETRY = logging.getLogger("senometry")
 

@@ -1,1 +1,1 @@
-"""The web console and the read-only API. They show and relay; the pipeline analyses and reports."""
+"""The web console and the read-only API. They show and relay; the engine analyses and reports."""

@@ -5,22 +5,22 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request, Response
 
-from senonode.pipeline import Pipeline
+from senonode.engine.parts import Engine
 from senonode.records import accounts
 from senonode.records.accounts import User
-from senonode.records.tables import AuditEvent
+from senonode.records.audit import AuditEvent
 
 
 class NotLoggedInError(Exception):
     """The request has no living session."""
 
 
-async def _pipeline(request: Request) -> Pipeline:
-    pipeline: Pipeline = request.app.state.pipeline
-    return pipeline
+async def _engine(request: Request) -> Engine:
+    engine: Engine = request.app.state.engine
+    return engine
 
 
-Node = Annotated[Pipeline, Depends(_pipeline)]
+Node = Annotated[Engine, Depends(_engine)]
 
 
 def logged_in(request: Request, node: Node) -> User:
@@ -65,7 +65,7 @@ def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-def audit(node: Pipeline, actor: str, action: str, study_id: int | None, detail: str = "") -> None:
+def audit(node: Engine, actor: str, action: str, study_id: int | None, detail: str = "") -> None:
     """Call this before answering: what cannot be audited is not shown."""
     with node.database.write() as session:
         session.add(AuditEvent(actor=actor, action=action, study_id=study_id, detail=detail))

@@ -8,10 +8,12 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
 
-from senonode.assessment import Assessment, Review, Topic
 from senonode.console.access import Node, audit
 from senonode.console.pages import render
-from senonode.export import Record, records
+from senonode.domain.assessment import Assessment
+from senonode.domain.review import Review
+from senonode.domain.topics import Topic
+from senonode.programme.export import Record, records
 from senonode.records import accounts
 from senonode.records.selection import Selection
 from senonode.records.tables import Result, Study

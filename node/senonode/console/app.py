@@ -19,9 +19,9 @@ from senonode.console import account, api, quality, review, study, worklist
 from senonode.console.access import NotLoggedInError, check_forgery, logged_in
 from senonode.console.pages import redirect, render
 from senonode.console.previews import Previews
+from senonode.engine.parts import Engine
 from senonode.errors import SenonodeError
 from senonode.logs import log_error
-from senonode.pipeline import Pipeline
 
 _LARGEST_BODY = 2**20
 _HEADERS = {
@@ -37,7 +37,7 @@ _HEADERS = {
 }
 
 
-def create_app(pipeline: Pipeline) -> FastAPI:
+def create_app(engine: Engine) -> FastAPI:
     """The console and the API on a node's records."""
     app = FastAPI(
         title="senonode",
@@ -49,8 +49,8 @@ def create_app(pipeline: Pipeline) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
     )
-    app.state.pipeline = pipeline
-    app.state.previews = Previews(pipeline)
+    app.state.engine = engine
+    app.state.previews = Previews(engine)
     # The guards sit here, so that a new page cannot be left without them.
     forgery, login = Depends(check_forgery), Depends(logged_in)
     app.include_router(account.entrance, dependencies=[forgery], include_in_schema=False)

@@ -79,7 +79,7 @@ def render(request: Request, name: str, status: int = 200, /, **values: object) 
         "user": getattr(request.state, "user", None),
         "csrf": form_token(secret_of(request)),
         "path": request.url.path,
-        "organization": request.app.state.pipeline.settings.organization,
+        "organization": request.app.state.engine.settings.organization,
         "done": _DONE.get(request.query_params.get("done", "")),
         "error": None,
     }

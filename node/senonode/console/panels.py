@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Self, get_args
 
 from senometry.results import Density
-from senonode.assessment import Assessment, Edits, Review, Topic
+from senonode.domain.assessment import Assessment
+from senonode.domain.review import Edits, Review
+from senonode.domain.topics import Topic
 from senonode.records.results import History
 from senonode.records.tables import Study
 from senonode.reports.findings import AnalysedImage, Findings, Reading

@@ -7,14 +7,14 @@ from functools import lru_cache
 
 from PIL import Image as Picture
 
-from senonode.assessment import Edits
-from senonode.pipeline import Pipeline
+from senonode.domain.review import Edits
+from senonode.engine.parts import Engine
 from senonode.records.tables import Study
 
 
 class Previews:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._cached = lru_cache(maxsize=8)(self._decode)
         # A page asks for all of its pictures at once, and one decoding serves them all.
         self._lock = threading.Lock()
@@ -30,7 +30,7 @@ class Previews:
         # Left to itself, a newer model might choose another frame.
         pinned = Edits(outlines={uid: () for uid, _ in frames}, frame_numbers=dict(frames))
         pictures = {}
-        for uid, preview in self._pipeline.examine(study_id, pinned).previews.items():
+        for uid, preview in self._engine.examine(study_id, pinned).previews.items():
             file = io.BytesIO()
             Picture.fromarray(preview.pixels).save(file, "PNG", compress_level=1)
             pictures[uid] = file.getvalue()

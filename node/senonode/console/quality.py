@@ -12,9 +12,9 @@ from fastapi import APIRouter, Request, Response
 
 from senometry.agreement import weighted_kappa
 from senometry.results import CATEGORIES
-from senonode import quality
 from senonode.console.access import Node
 from senonode.console.pages import render
+from senonode.programme import drift
 from senonode.records import figures
 from senonode.records.selection import DAY, scanners
 from senonode.records.tables import Study
@@ -41,7 +41,7 @@ def quality_page(
         pairs = figures.agreement(session, *chosen)
         values = {
             "reasons": figures.reasons(session, *chosen),
-            "drifts": quality.drifts(session),
+            "drifts": drift.drifts(session),
             "scanners": scanners(session),
         }
     by_month = {month: tallies.by_month[month] for month in period}
@@ -59,7 +59,7 @@ def quality_page(
         pairs=pairs,
         density=_agreement(pairs, CATEGORIES),
         lesion=_agreement(pairs, ("benign", "malignant")),
-        least_for_test=quality.WINDOWS[0] + quality.LEAST_BASELINE,
+        least_for_test=drift.WINDOWS[0] + drift.LEAST_BASELINE,
         least_for_kappa=_LEAST_FOR_KAPPA,
         **values,
     )

@@ -6,14 +6,16 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from pydantic import ValidationError
 
 from senometry.results import CATEGORIES, Category, Impression
-from senonode.assessment import Assessment, Edits, Review
 from senonode.console.access import Node, Visitor, audit
 from senonode.console.fields import FormId, StudyId
 from senonode.console.pages import render
 from senonode.console.panels import Panel
 from senonode.console.study import back_to, find
-from senonode.pipeline import Pipeline, ReviewError
-from senonode.records.tables import now
+from senonode.domain.assessment import Assessment
+from senonode.domain.review import Edits, Review
+from senonode.engine.parts import Engine
+from senonode.errors import ReviewError
+from senonode.records.base import now
 
 MOST_MARKS = 8
 MOST_POINTS = 2000
@@ -95,7 +97,7 @@ def _checked(text: str, panel: Panel) -> Edits:
     return edits.model_copy(update={"frame_numbers": shown})
 
 
-def _adjusted(node: Pipeline, study_id: int, edits: Edits) -> Assessment | None:
+def _adjusted(node: Engine, study_id: int, edits: Edits) -> Assessment | None:
     if edits == Edits():
         return None
     assessment = node.examine(study_id, edits).assessment

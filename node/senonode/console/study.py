@@ -13,8 +13,9 @@ from senonode.console.panels import Panel
 from senonode.console.previews import Previews
 from senonode.console.worklist import filters_of, following
 from senonode.records import outbox, studies
+from senonode.records.audit import AuditEvent
 from senonode.records.selection import CATEGORY, DAY, Selection, same_patient
-from senonode.records.tables import AuditEvent, Delivery, Study
+from senonode.records.tables import Delivery, Study
 
 router = APIRouter(prefix="/studies/{study_id}")
 

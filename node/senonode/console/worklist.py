@@ -12,13 +12,13 @@ from senonode.console.access import Node, Visitor, audit
 from senonode.console.fields import OptionalId
 from senonode.console.pages import render
 from senonode.errors import SetupError
-from senonode.export import BYTE_ORDER_MARK, export
-from senonode.records.selection import DAY, UNDELIVERED, VIEWS, Selection, View, scanners
+from senonode.programme.export import BYTE_ORDER_MARK, export
+from senonode.records.selection import DAY, UNDELIVERED, VIEWS, ListName, Selection, scanners
 from senonode.records.tables import Delivery, Image, Study
 
 PAGE = 50
 _FILTERS = [field.alias or name for name, field in Selection.model_fields.items()]
-_TITLES: dict[View, str] = {
+_TITLES: dict[ListName, str] = {
     "all": "All",
     "dense": "Dense",
     "borderline": "Borderline",

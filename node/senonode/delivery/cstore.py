@@ -9,8 +9,13 @@ from pynetdicom.presentation import build_context
 from pynetdicom.status import code_to_category
 
 from senonode.config import DicomDestination
-from senonode.intake.contexts import VERIFICATION
-from senonode.network import UnreachableError, associate, connection_of, deadline
+from senonode.dicom.associations import (
+    VERIFICATION,
+    UnreachableError,
+    associate,
+    connection_of,
+    deadline,
+)
 
 _ALREADY_THERE = 0x0111
 

@@ -9,7 +9,7 @@ from dicomweb_client.api import DICOMwebClient
 from pydicom import dcmread
 
 from senonode.config import StowDestination
-from senonode.network import UnreachableError
+from senonode.dicom.associations import UnreachableError
 
 _ABOUT_THIS_OBJECT = (400, 409, 413, 415, 500)
 _NO_SEARCH = (405, 501)

@@ -12,8 +12,13 @@ from pynetdicom.events import Event
 from pynetdicom.presentation import build_context
 
 from senonode.config import Peer
-from senonode.intake.contexts import VERIFICATION
-from senonode.network import application_entity, associate, connection_of, tune
+from senonode.dicom.associations import (
+    VERIFICATION,
+    application_entity,
+    associate,
+    connection_of,
+    tune,
+)
 
 AE_TITLE = "DEMOPACS"
 

@@ -8,10 +8,9 @@ from pynetdicom.presentation import PresentationContext, build_context
 from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import uid_to_service_class
 
-from senonode.imaging import mammography, ultrasound
-from senonode.imaging.syntaxes import TRANSFER_SYNTAXES
-
-VERIFICATION = uid.UID("1.2.840.10008.1.1")
+from senonode.dicom.associations import VERIFICATION
+from senonode.dicom.syntaxes import TRANSFER_SYNTAXES
+from senonode.eligibility import mammography, ultrasound
 
 ANALYSED_CLASSES = tuple(sorted(uid.UID(c) for c in {*mammography.CLASSES, *ultrasound.CLASSES}))
 """Accepted only in a syntax that decodes, so that the sender converts any other."""

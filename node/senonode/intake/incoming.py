@@ -8,7 +8,7 @@ from pynetdicom.dsutils import create_file_meta, encode_file_meta
 
 from senonode.config import Settings
 from senonode.errors import LimitError, SenonodeError
-from senonode.spool import Spool
+from senonode.records.spool import Spool
 
 
 class NoRoomError(SenonodeError):

@@ -14,12 +14,12 @@ from pynetdicom.events import Event
 from pynetdicom.transport import ThreadedAssociationServer
 
 from senonode.config import Settings
+from senonode.dicom.associations import VERIFICATION, application_entity, tune
+from senonode.dicom.tls import server_context
 from senonode.errors import SetupError
-from senonode.intake.contexts import VERIFICATION, supported_contexts
+from senonode.intake.contexts import supported_contexts
 from senonode.intake.receiver import Receiver
 from senonode.logs import describe, log, log_error
-from senonode.network import application_entity, tune
-from senonode.tls import server_context
 
 _UNKNOWN_CALLER, _UNKNOWN_CALLED = 3, 7
 _FIRST_BYTE_SECONDS = 10

@@ -11,17 +11,19 @@ from pynetdicom.association import Association
 from pynetdicom.events import Event
 from sqlalchemy.exc import SQLAlchemyError
 
-from senonode.assessment import Reason
 from senonode.config import Settings
+from senonode.dicom.header import read_header
+from senonode.domain.reasons import Reason
 from senonode.errors import LimitError, UnreadableError
-from senonode.imaging.header import read_header
 from senonode.intake.filing import Arrival, file_arrival
 from senonode.intake.incoming import Incoming, NoRoomError
 from senonode.intake.streaming import StreamingProvider
 from senonode.logs import log, log_error
+from senonode.records.audit import AuditEvent
+from senonode.records.base import now
 from senonode.records.database import Database
-from senonode.records.tables import AuditEvent, Image, now
-from senonode.spool import Spool
+from senonode.records.spool import Spool
+from senonode.records.tables import Image
 
 SUCCESS = 0x0000
 OUT_OF_RESOURCES = 0xA700
@@ -91,6 +93,7 @@ class Receiver:
             file=name,
             sender=assoc.remote["ae_title"].strip(),
             address=assoc.remote["address"],
+            called=called,
             breast_declared=called in self.settings.breast_ae_titles,
         )
         # The file stays if this fails: a commit may have gone through although it raised.

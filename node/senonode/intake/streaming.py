@@ -18,8 +18,8 @@ from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.pdu_primitives import P_DATA
 
+from senonode.dicom.associations import MAXIMUM_PDU_BYTES
 from senonode.intake.incoming import Incoming
-from senonode.network import MAXIMUM_PDU_BYTES
 
 _UNSTREAMED_BYTES = 4 * MAXIMUM_PDU_BYTES
 _PDU_HEADER = struct.Struct(">BxL")

@@ -17,8 +17,9 @@ from argon2.exceptions import VerificationError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from senonode.errors import SenonodeError
+from senonode.records.audit import AuditEvent
+from senonode.records.base import Base, now
 from senonode.records.database import Database
-from senonode.records.tables import AuditEvent, Table, now
 
 SHORTEST_PASSWORD = 12
 IDLE_TIME = timedelta(minutes=30)
@@ -40,7 +41,7 @@ class ThrottledError(AccountError):
     """There were too many wrong passwords lately."""
 
 
-class User(Table):
+class User(Base):
     __tablename__ = "users"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -51,7 +52,7 @@ class User(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Login(Table):
+class Login(Base):
     """A browser's session."""
 
     __tablename__ = "logins"
@@ -62,7 +63,7 @@ class Login(Table):
     seen_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Attempt(Table):
+class Attempt(Base):
     """A recent try at a password that has not turned out right."""
 
     __tablename__ = "login_attempts"
@@ -73,7 +74,7 @@ class Attempt(Table):
     at: Mapped[datetime] = mapped_column(default=now)
 
 
-class Token(Table):
+class Token(Base):
     __tablename__ = "api_tokens"
 
     name: Mapped[str] = mapped_column(primary_key=True)

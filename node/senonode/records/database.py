@@ -71,6 +71,12 @@ class Database:
             yield session
             session.commit()
 
+    def forget_deleted(self) -> None:
+        """Leave no trace of deleted rows in SQLite's log. Its pages are wiped as they are freed."""
+        if self.is_sqlite:
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _migrate(self) -> None:
         with self.engine.connect() as connection:
             if sa.inspect(connection).has_table("alembic_version"):
@@ -102,7 +108,12 @@ def sqlite_engine(file: Path, *, synchronous: str) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        for pragma in ("journal_mode=WAL", f"synchronous={synchronous}", "foreign_keys=ON"):
+        for pragma in (
+            "journal_mode=WAL",
+            f"synchronous={synchronous}",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

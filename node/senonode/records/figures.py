@@ -81,7 +81,7 @@ def agreement(session: Session, *chosen: Condition) -> Counter[tuple[str, str]]:
     A decision on images that have changed since is left out.
     """
     pairs: Counter[tuple[str, str]] = Counter()
-    columns = (Study.reader_category, Study.category, Study.reader_impression, Study.impression)
+    columns = (Study.reader_category, Study.category, Study.reader_impression, Study.band)
     rows = session.execute(
         sa.select(sa.func.count(), *columns)
         .where(REVIEWED, ~Study.review_outdated, *chosen)

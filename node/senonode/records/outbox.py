@@ -1,14 +1,18 @@
-"""The deliveries: what is due, what came of an attempt, and taking up failures again."""
+"""The deliveries: what is due, what came of an attempt, cancelling, and taking up failures again."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased, joinedload
 
-from senonode.records.tables import AuditEvent, Delivery, now
+from senonode.logs import log
+from senonode.records.audit import AuditEvent
+from senonode.records.base import now
+from senonode.records.tables import Delivery, Result, Study
 
-_LONGEST_PAUSE_SECONDS = 3600
+_LONGEST_PAUSE = timedelta(hours=1)
 
 _other = aliased(Delivery)
 _same_series = sa.and_(
@@ -17,18 +21,25 @@ _same_series = sa.and_(
     _other.topic == Delivery.topic,
     _other.kind == Delivery.kind,
 )
+_trusted = ~sa.exists().where(Study.id == Delivery.study_id, Study.in_doubt)
 # A revision waits for its predecessor, or the older result could overwrite the newer one.
 # The NOT IN keeps the planner on the index of the study rather than that of the whole backlog.
 _due = (
     sa.select(Delivery)
     .where(Delivery.state == "pending", Delivery.destination == sa.bindparam("destination"))
-    .where(Delivery.due_at <= sa.bindparam("now"))
+    # Only a clock that was set back makes a delivery wait longer than the longest pause.
+    .where(
+        (Delivery.due_at <= sa.bindparam("now"))
+        | (Delivery.attempts == 0)
+        | (Delivery.due_at > sa.bindparam("too_late"))
+    )
     .where(
         ~sa.exists().where(
             _same_series,
             _other.id < Delivery.id,
             _other.state.not_in(["delivered", "failed", "superseded"]),
-        )
+        ),
+        _trusted,
     )
     .order_by(Delivery.due_at, Delivery.id)
 )
@@ -37,24 +48,59 @@ _batch = _due.options(joinedload(Delivery.report)).limit(32)
 
 
 def has_due(session: Session, destination: str) -> bool:
-    return session.scalar(_first_due, {"destination": destination, "now": now()}) is not None
+    """Whether anything can go to a destination now."""
+    return session.scalar(_first_due, _parameters(destination)) is not None
 
 
 def due(session: Session, destination: str) -> list[Delivery]:
     """The next batch for a destination."""
-    return list(session.scalars(_batch, {"destination": destination, "now": now()}))
+    return list(session.scalars(_batch, _parameters(destination)))
 
 
-def record_attempt(session: Session, delivery_id: int, error: str | None) -> Delivery:
-    delivery = session.get_one(Delivery, delivery_id, options=[joinedload(Delivery.report)])
+def _parameters(destination: str) -> dict[str, object]:
+    return {"destination": destination, "now": now(), "too_late": now() + _LONGEST_PAUSE}
+
+
+def offer(session: Session, delivery_ids: Sequence[int]) -> None:
+    """Note, before it is sent, that the destination may come to hold each of these."""
+    session.execute(
+        sa.update(Delivery)
+        .where(Delivery.id.in_(delivery_ids), Delivery.state == "pending", _trusted)
+        .values(offered=True)
+    )
+
+
+def may_go(session: Session, delivery_id: int) -> bool:
+    """Whether an offered delivery is still to be made, and no correction has come meanwhile."""
+    still = Delivery.id == delivery_id, Delivery.state == "pending", Delivery.offered, _trusted
+    return session.scalar(sa.select(Delivery.id).where(*still)) is not None
+
+
+def take_back_offer(session: Session, delivery_ids: Sequence[int]) -> None:
+    """Note that these did not reach the destination after all."""
+    unsent = Delivery.id.in_(delivery_ids), Delivery.state == "pending"
+    session.execute(sa.update(Delivery).where(*unsent).values(offered=False))
+
+
+def record_refusal(session: Session, delivery_id: int, error: str) -> None:
+    """Set a delivery back, for a pause that doubles with each attempt."""
+    if delivery := session.get(Delivery, delivery_id, with_for_update=True):
+        delivery.attempts += 1
+        delivery.error = error
+        pause = timedelta(seconds=2 ** min(delivery.attempts - 1, 20))
+        delivery.due_at = now() + min(pause, _LONGEST_PAUSE)
+
+
+def record_success(session: Session, delivery_id: int) -> None:
+    """Record that a destination acknowledged a delivery."""
+    delivery = session.get(Delivery, delivery_id, with_for_update=True)
+    if delivery is None:  # Its patient was erased meanwhile.
+        return
+    if delivery.state != "pending":
+        _repeat_last_word(session, delivery)
     delivery.attempts += 1
-    delivery.error = error
-    if error:
-        pause = min(2 ** min(delivery.attempts - 1, 20), _LONGEST_PAUSE_SECONDS)
-        delivery.due_at = now() + timedelta(seconds=pause)
-        return delivery
-    delivery.state = "delivered"
-    delivery.delivered_at = now()
+    delivery.state, delivery.offered, delivery.error = "delivered", True, None
+    delivery.delivered_at = delivery.delivered_at or now()
     what = delivery.report.sop_instance_uid if delivery.report else f"result {delivery.result_id}"
     session.add(
         AuditEvent(
@@ -64,7 +110,19 @@ def record_attempt(session: Session, delivery_id: int, error: str | None) -> Del
             detail=f"{delivery.kind} {what}",
         )
     )
-    return delivery
+
+
+def _repeat_last_word(session: Session, late: Delivery) -> None:
+    """A process that was paused has sent a message after its successors, and overwritten them.
+
+    DICOM objects stand side by side, so only a message needs its successor sent again.
+    """
+    series = sa.select(Delivery).where(_same_series, _other.id == late.id, Delivery.id > late.id)
+    last = session.scalar(series.order_by(Delivery.id.desc()).limit(1))
+    if late.report_id is None and last and last.offered:
+        columns = ("study_id", "result_id", "destination", "topic", "kind")
+        same = {column: getattr(last, column) for column in columns}
+        session.add(Delivery(**same, queued_at=now(), due_at=now()))
 
 
 def record_outage(session: Session, delivery_ids: Sequence[int], error: str) -> None:
@@ -76,23 +134,54 @@ def record_outage(session: Session, delivery_ids: Sequence[int], error: str) -> 
     )
 
 
+def cancel(results: Iterable[Result], destinations: Collection[str]) -> None:
+    """Drop what is still to go of results that no longer stand. A withdrawal always goes."""
+    for result in results:
+        for delivery in result.deliveries:
+            waits = delivery.state in ("pending", "failed")
+            if waits and delivery.destination in destinations and not result.is_withdrawal:
+                delivery.state = "superseded"
+
+
+def revive_withdrawals(results: Iterable[Result], destinations: Collection[str]) -> None:
+    """Queue again the withdrawals that were given up, so that they go ahead of what is new."""
+    for result in results:
+        for delivery in result.deliveries:
+            if delivery.state == "failed" and delivery.destination in destinations:
+                delivery.state, delivery.attempts = "pending", 0
+                delivery.queued_at = delivery.due_at = now()
+
+
 def give_up(session: Session, after: timedelta) -> None:
-    session.execute(
+    """Turn deliveries that have waited too long into failures, until they are retried."""
+    given_up = session.execute(
         sa.update(Delivery)
         .where(Delivery.state == "pending", Delivery.queued_at < now() - after)
         .values(
             state="failed",
             error=sa.func.coalesce(Delivery.error, "The destination was never reached."),
         )
+        .returning(Delivery.study_id, Delivery.destination, Delivery.kind, Delivery.error)
     )
+    for study, destination, kind, cause in given_up:
+        about = {"study": study, "destination": destination, "kind": kind}
+        log("delivery.failed", logging.ERROR, **about, cause=cause)
 
 
 def retry(session: Session, *chosen: sa.ColumnElement[bool]) -> int:
-    """Make the chosen undelivered reports due now, but none that a newer one has replaced."""
+    """Make the chosen undelivered parcels due now, but none that would overwrite a newer one."""
+    this, newer = aliased(Result), aliased(Result)
+    overtaken = sa.exists().where(
+        _same_series,
+        _other.id > Delivery.id,
+        _other.offered,
+        this.id == Delivery.result_id,
+        newer.id == _other.result_id,
+        newer.patient_id == this.patient_id,
+    )
     session.execute(
         sa.update(Delivery)
-        .where(Delivery.state == "failed", *chosen)
-        .where(sa.exists().where(_same_series, _other.id > Delivery.id))
+        .where(Delivery.state == "failed", overtaken, *chosen)
         .values(state="superseded")
     )
     taken = session.scalars(

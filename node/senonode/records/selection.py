@@ -19,11 +19,11 @@ from pydantic import (
 from sqlalchemy.orm import Session, aliased
 
 from senometry.results import CATEGORIES, Category
-from senonode.dates import first_day, last_day
+from senonode.domain.dates import first_day, last_day
 from senonode.errors import SetupError
 from senonode.records.tables import Delivery, Study
 
-View = Literal[
+ListName = Literal[
     "all", "dense", "borderline", "suspicious", "changed", "skipped", "failed", "undelivered"
 ]
 Condition = sa.ColumnElement[bool]
@@ -48,22 +48,21 @@ def _word(text: str) -> sa.ColumnElement[str]:
 DAY = _day(Study)
 """Where a study stands in time: its date, or the day it came if it has none."""
 CATEGORY = _category(Study)
-IMPRESSION = sa.func.coalesce(Study.reader_impression, Study.impression)
-REVIEWED = sa.func.coalesce(Study.reader_category, Study.reader_impression).is_not(None)
+REVIEWED = Study.reviewed == sa.true()
 UNDELIVERED = Delivery.state.in_(["pending", "failed"])
 
-_INDEXED: dict[View, Condition] = {
+_INDEXED: dict[ListName, Condition] = {
     "dense": CATEGORY.in_(map(_word, DENSE)),
     "borderline": Study.borderline.is_not(None),
-    "suspicious": _word("malignant") == IMPRESSION,
     "changed": Study.review_outdated == sa.true(),
     # As a plain equality, SQLite would take the index on the state and sort all that it finds.
     "skipped": Study.state.concat(_word("")) == _word("skipped"),
     "failed": (Study.state == _word("failed")) | (Study.failed_images > sa.literal_column("0")),
 }
-VIEWS: dict[View, Condition] = {
+VIEWS: dict[ListName, Condition] = {
     "all": sa.true(),
     **_INDEXED,
+    "suspicious": Study.band != "3",
     "undelivered": Study.id.in_(sa.select(Delivery.study_id).where(UNDELIVERED)),
 }
 
@@ -101,7 +100,7 @@ class Selection(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    view: View = Field("all", description="One of the worklist's views.")
+    view: ListName = Field("all", description="One of the worklist's views.")
     search: str = Field(
         "", max_length=200, description="Words of a name, patient id or accession number."
     )

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from senonode.records.tables import Delivery, Executor, Image, Study, now
+from senonode.records.base import now
+from senonode.records.tables import Delivery, Executor, Image, Study
 
 
 class DestinationQueue(BaseModel):

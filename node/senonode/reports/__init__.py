@@ -4,20 +4,23 @@ from collections.abc import Collection, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from senonode.assessment import Reference, ReportKind, Review, Topic
+from senonode.domain.assessment import Reference
+from senonode.domain.kinds import ReportKind
+from senonode.domain.review import Review
+from senonode.domain.topics import Topic
 from senonode.reports.digest import report_digest
 from senonode.reports.findings import Findings
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-    from senonode.studyfiles import Assessed
+    from senonode.domain.files import AssessedStudy
 
 __all__ = ["build_reports", "report_digest"]
 
 
 def build_reports(
-    assessed: "Assessed",
+    assessed: "AssessedStudy",
     topic: Topic,
     kinds: Collection[ReportKind],
     *,

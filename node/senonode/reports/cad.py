@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pydicom import Dataset
 
 from senometry.results import CATEGORIES, Category, Laterality, View
-from senonode.assessment import Reference
-from senonode.imaging import attributes
+from senonode.dicom import attributes
+from senonode.domain.assessment import Reference
 from senonode.reports import codes, content, wording
 from senonode.reports.codes import Code
 from senonode.reports.content import (

@@ -21,7 +21,7 @@ from pydicom.tag import ItemTag, Tag
 
 from senometry.results import Outline
 from senonode import __version__
-from senonode.assessment import Reference
+from senonode.domain.assessment import Reference
 from senonode.reports import codes, wording
 from senonode.reports.codes import Code
 from senonode.reports.findings import Findings

@@ -4,7 +4,8 @@ import hashlib
 
 from pydantic import TypeAdapter
 
-from senonode.assessment import Assessment, Topic
+from senonode.domain.assessment import Assessment
+from senonode.domain.topics import Topic
 from senonode.reports.findings import Findings
 
 _FINDINGS = TypeAdapter(Findings)

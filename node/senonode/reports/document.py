@@ -10,8 +10,9 @@ from pydicom.charset import convert_encodings, default_encoding
 from pydicom.datadict import dictionary_VR
 
 from senonode import __version__
-from senonode.assessment import Reference, ReportKind
-from senonode.imaging import attributes
+from senonode.dicom import attributes
+from senonode.domain.assessment import Reference
+from senonode.domain.kinds import ReportKind
 from senonode.reports import codes, wording
 from senonode.reports.codes import Code
 from senonode.reports.content import Tree, content_sequence

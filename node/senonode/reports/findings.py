@@ -19,7 +19,10 @@ from senometry.results import (
     Provenance,
     View,
 )
-from senonode.assessment import Assessment, ImageOutcome, Reference, Review, Subject, Topic
+from senonode.domain.assessment import Assessment, ImageOutcome, Reference
+from senonode.domain.review import Review
+from senonode.domain.subject import Subject
+from senonode.domain.topics import Topic
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,9 @@ from datetime import date, datetime
 from typing import Literal
 
 from senometry.results import CATEGORIES
-from senonode.assessment import Assessment, Review, Topic
+from senonode.domain.assessment import Assessment
+from senonode.domain.review import Review
+from senonode.domain.topics import Topic
 from senonode.reports import codes, wording
 from senonode.reports.codes import Code
 from senonode.reports.evaluations import evaluations

@@ -7,7 +7,7 @@ from pydicom import Dataset
 from pydicom.charset import python_encoding
 from pydicom.multival import MultiValue
 
-from senonode.imaging import attributes
+from senonode.dicom import attributes
 
 UTF_8 = "ISO_IR 192"
 

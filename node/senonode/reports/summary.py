@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from PIL.Image import Image
 
 from senometry.results import CATEGORIES, Box, Lesion, Outline, Point
+from senonode.domain.files import Preview
 from senonode.reports import wording
 from senonode.reports.canvas import Canvas, Colour, can_draw, text_width
 from senonode.reports.findings import AnalysedImage, Findings, StudyDensity
-from senonode.studyfiles import Preview
 
 WIDTH, HEIGHT = 1280, 800
 MARGIN = 28

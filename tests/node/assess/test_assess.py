@@ -13,10 +13,11 @@ from senometry.images import Mammogram, Sonogram
 from senometry.lesion.outlines import fill
 from senometry.results import Box
 from senonode import phantoms
-from senonode.assess import StudyFile, assess, load_models
-from senonode.assessment import Assessment, Edits, Reason
-from senonode.imaging import pictures
-from senonode.options import AnalysisOptions, DensityOptions
+from senonode.assess import StudyFile, assess, load_models, pictures
+from senonode.domain.assessment import Assessment
+from senonode.domain.options import AnalysisOptions, DensityOptions
+from senonode.domain.reasons import Reason
+from senonode.domain.review import Edits
 from senonode.reports import build_reports
 from tests.support import dicom, markup
 from tests.support.assessing import frames_of, outcomes, sonogram, study_files

@@ -4,7 +4,7 @@ import pytest
 
 from senometry.results import Box
 from senonode import phantoms
-from senonode.imaging.colour import has_overlay
+from senonode.assess.colour import has_overlay
 from tests.support.dicom import labels
 
 GREY = phantoms.ultrasound_image().pixel_array

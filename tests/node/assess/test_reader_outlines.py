@@ -4,11 +4,11 @@ import pytest
 
 from senometry.results import Box, Provenance, ScanReading
 from senonode import phantoms
-from senonode.assessment import Edits
-from senonode.imaging.reasons import OutlineError
-from senonode.imaging.sorting import sort_study
-from senonode.imaging.tracings import Tracings
-from senonode.options import Limits
+from senonode.assess.reader_outlines import ReaderOutlines
+from senonode.assess.sorting import sort_study
+from senonode.domain.options import Limits
+from senonode.domain.review import Edits
+from senonode.errors import OutlineError
 from tests.support.assessing import item, study_files
 from tests.support.dicom import changed
 from tests.support.markup import blob, presentation_state, report, segmentation
@@ -31,7 +31,7 @@ def traced(folder, image, *objects, **edits):
     """The outlines that stand on the image by frame index, and what became of each object."""
     study = sort_study(study_files([image, *objects], folder), Limits())
     entries = sorted((copies[0] for copies in study.objects), key=lambda entry: entry.file.name)
-    tracings = Tracings(entries, Edits(**edits), Limits())
+    tracings = ReaderOutlines(entries, Edits(**edits), Limits())
     scan = ScanReading(
         lesions=(), scan_areas=(Box(0, 0, 637, 479),), frame=0, provenance=Provenance(model="")
     )

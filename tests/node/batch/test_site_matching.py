@@ -7,8 +7,8 @@ from senometry.training.labels import read_labels
 from senometry.training.survey import Run
 from senonode import phantoms
 from senonode.assess import StudyFile, assess, load_models
-from senonode.options import AnalysisOptions, Limits
-from senonode.sitedata import site_samples
+from senonode.batch.sitedata import site_samples
+from senonode.domain.options import AnalysisOptions, Limits
 from tests.support.markup import blob, presentation_state
 from tests.support.node import save
 

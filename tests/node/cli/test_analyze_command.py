@@ -10,9 +10,9 @@ import pytest
 
 from senonode import phantoms
 from senonode.assess import StudyFile, assess
-from senonode.assessment import Assessment
-from senonode.folders import Catalogue
-from senonode.options import AnalysisOptions, Limits
+from senonode.batch.catalogue import Catalogue
+from senonode.domain.assessment import Assessment
+from senonode.domain.options import AnalysisOptions, Limits
 from tests.support.assessing import mammogram
 from tests.support.dicom import changed, encoded, save, save_all
 from tests.support.node import senonode

@@ -7,11 +7,12 @@ from fastapi.testclient import TestClient
 
 from senonode.config import Settings
 from senonode.console.app import create_app
-from senonode.pipeline import Pipeline
+from senonode.engine.parts import Engine
 from senonode.records import accounts
+from senonode.records.base import now
 from senonode.records.database import Database
-from senonode.records.tables import Study, now
-from senonode.spool import Spool
+from senonode.records.spool import Spool
+from senonode.records.tables import Study
 from tests.support.console import PASSWORD, Browser
 
 
@@ -59,7 +60,7 @@ def app(settings, database, monkeypatch):
     # The real cost of a hash is kept in the browser tests.
     monkeypatch.setattr(accounts, "_hasher", accounts.PasswordHasher(1, 64, 1))
     accounts.add_user(database, "ann", PASSWORD, "Ann Reader")
-    return create_app(Pipeline(settings, database, Spool.open(settings), None, Mock()))
+    return create_app(Engine(settings, database, Spool.open(settings), None, Mock()))
 
 
 @pytest.fixture

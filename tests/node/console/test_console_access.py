@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 from senonode.console import account, api, quality, review, study, worklist
 from senonode.records import accounts
 from senonode.records.accounts import AccountError, Attempt, Login, ThrottledError, User
-from senonode.records.tables import now
+from senonode.records.base import now
 from tests.support.console import PASSWORD, Browser, audit_trail
 from tests.support.node import senonode
 

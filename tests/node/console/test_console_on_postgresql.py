@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 from benchmarks.history import fill
 from senonode.config import Settings
 from senonode.console.app import create_app
-from senonode.pipeline import Pipeline
+from senonode.engine.parts import Engine
 from senonode.records import accounts
 from senonode.records.database import Database
 from senonode.records.selection import VIEWS
@@ -27,7 +27,7 @@ def other(settings, app):
         settings = Settings(data_dir=settings.data_dir, database_url=url)
         with Database.open(settings) as database:
             accounts.add_user(database, "ann", PASSWORD, "Ann Reader")
-            yield database, create_app(Pipeline(settings, database, None, None, None))
+            yield database, create_app(Engine(settings, database, None, None, None))
 
 
 def test_postgresql_gives_the_pages_that_sqlite_gives(database, app, other):

@@ -7,9 +7,10 @@ from scipy.stats import hypergeom
 from sklearn.metrics import cohen_kappa_score
 
 from benchmarks.history import MAMMOGRAPHS, SHIFTED, fill
-from senonode.quality import REACH, drifts, find_shift, fisher, shifted_scanners
+from senonode.programme.drift import REACH, drifts, find_shift, fisher, shifted_scanners
 from senonode.records import figures
-from senonode.records.tables import Delivery, Study, now
+from senonode.records.base import now
+from senonode.records.tables import Delivery, Study
 
 USUAL, DENSER = (10, 40, 40, 10), (4, 24, 48, 24)
 

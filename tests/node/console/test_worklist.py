@@ -124,4 +124,4 @@ def test_a_failed_delivery_can_be_retried(reader, app, database):
     reader.post(f"/studies/{delivery.study_id}/retry-delivery", delivery=2)
     with database.read() as session:
         assert session.get_one(Delivery, 2).state == "pending"
-    app.state.pipeline.wake.assert_called()
+    app.state.engine.wake.assert_called()

@@ -8,10 +8,12 @@ import pytest
 from pydicom import dcmread, uid
 
 from senonode import phantoms
-from senonode.assessment import Review
 from senonode.demo.pacs import SmallPacs
+from senonode.domain.review import Review
 from senonode.records import outbox
-from senonode.records.tables import AuditEvent, Delivery, Result, Study, now
+from senonode.records.audit import AuditEvent
+from senonode.records.base import now
+from senonode.records.tables import Delivery, Result, Study
 from tests.support.faults import free_port
 from tests.support.needs import program
 from tests.support.node import mammograms, senonode, write_config
@@ -199,7 +201,7 @@ def test_hl7_is_retried_and_goes_from_preliminary_to_final_to_corrected(make_sit
         site.update(Delivery, due_at=now())
         for category in "cd":
             decision = Review(reader="A^B", organization="C", reviewed_at=now(), category=category)
-            site.pipeline.review(1, site.rows(Result)[-1].id, decision, actor="reader")
+            site.engine.review(1, site.rows(Result)[-1].id, decision, actor="reader")
         site.work()
         ris.shutdown()
     assert [message["OBR.F25"] for message in messages] == ["P", "P", "F", "C"]

@@ -9,9 +9,9 @@ import pytest
 from pydicom import uid
 
 from senonode import phantoms
+from senonode.dicom import codecs
+from senonode.dicom.syntaxes import LOSSY, NATIVE, TRANSFER_SYNTAXES
 from senonode.errors import UnreadableError
-from senonode.imaging import codecs
-from senonode.imaging.syntaxes import LOSSY, NATIVE, TRANSFER_SYNTAXES
 from tests.support.assessing import frames_of, mammogram, shown, sonogram
 from tests.support.dicom import changed, encode_frame, encoded, save, with_frames
 from tests.support.needs import program, real_data

@@ -8,8 +8,8 @@ from pydicom import uid
 from pydicom.pixels import apply_windowing, convert_color_space
 
 from senonode import phantoms
+from senonode.assess.colour import to_grey
 from senonode.errors import UnreadableError
-from senonode.imaging.colour import to_grey
 from tests.support.assessing import frames_of, item, mammogram, shown, sonogram
 from tests.support.dicom import changed, encoded, save
 from tests.support.needs import program, real_data

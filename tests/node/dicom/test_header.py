@@ -9,9 +9,9 @@ from pydicom import uid
 from pydicom.charset import convert_encodings
 from pydicom.valuerep import PersonName
 
+from senonode.dicom.header import read_header
+from senonode.domain.options import Limits
 from senonode.errors import UnreadableError
-from senonode.imaging.header import read_header
-from senonode.options import Limits
 from tests.support.assessing import header_of, item, mammogram, verdict
 from tests.support.dicom import encoded, save
 from tests.support.needs import real_data

@@ -7,13 +7,13 @@ import pytest
 from pydicom import uid
 
 from senonode import phantoms
-from senonode.assessment import Edits
+from senonode.assess import pictures
+from senonode.assess.reader_outlines import ReaderOutlines
+from senonode.assess.sorting import sort_study
+from senonode.domain.files import StudyFile
+from senonode.domain.options import Limits
+from senonode.domain.review import Edits
 from senonode.errors import UnreadableError
-from senonode.imaging import pictures
-from senonode.imaging.sorting import sort_study
-from senonode.imaging.tracings import Tracings
-from senonode.options import Limits
-from senonode.studyfiles import StudyFile
 from tests.support import markup
 from tests.support.assessing import item, mammogram, sonogram
 from tests.support.dicom import changed, encoded, save
@@ -61,7 +61,7 @@ def test_a_mutated_file_is_read_or_refused(specimen, tmp_path):
         study = sort_study(files, Limits())
         entries = [copies[0] for copies in study.objects]
         messages = [outcome.reason.message for outcome in study.set_aside]
-        Tracings(entries, Edits(), Limits())
+        ReaderOutlines(entries, Edits(), Limits())
         for entry in entries:
             try:
                 frames = pictures.displayed_frames(entry.header, [0], Limits())

@@ -11,10 +11,10 @@ import pytest
 from pydicom import uid
 
 from senonode import phantoms
+from senonode.assess.pictures import displayed_frames
+from senonode.dicom.header import read_header
+from senonode.domain.options import Limits
 from senonode.errors import LimitError
-from senonode.imaging.header import read_header
-from senonode.imaging.pictures import displayed_frames
-from senonode.options import Limits
 from tests.support.assessing import header_of, item, mammogram, sonogram
 from tests.support.dicom import changed, encode_frame, encoded, save, with_frames
 

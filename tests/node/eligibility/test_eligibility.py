@@ -1,10 +1,10 @@
 import pytest
 from pydicom import uid
 
-from senonode.imaging import mammography, ultrasound
-from senonode.imaging.eligibility import Eligible
-from senonode.imaging.header import read_header
-from senonode.options import Limits
+from senonode.dicom.header import read_header
+from senonode.domain.options import Limits
+from senonode.eligibility import mammography, ultrasound
+from senonode.eligibility.objects import Eligible
 from senonode.phantoms import tissue_region
 from tests.support.assessing import code, header_of, item, mammogram, sonogram, verdict
 from tests.support.dicom import changed

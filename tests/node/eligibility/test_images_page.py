@@ -1,8 +1,8 @@
 import re
 from pathlib import Path
 
-from senonode.imaging.reasons import ALARMS, FAILURES, SKIPS
-from senonode.options import Limits
+from senonode.domain.options import Limits
+from senonode.domain.reasons import ALARMS, FAILURES, SKIPS
 
 PAGE = (Path(__file__).parents[3] / "docs" / "reference" / "images.md").read_text("utf-8")
 

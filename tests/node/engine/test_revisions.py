@@ -6,10 +6,12 @@ from datetime import timedelta
 import pytest
 from pydicom import uid
 
-from senonode import phantoms, retention
-from senonode.assessment import Review
-from senonode.pipeline import ReviewError
-from senonode.records.tables import Delivery, Image, Result, Study, now
+from senonode import phantoms
+from senonode.domain.review import Review
+from senonode.errors import ReviewError
+from senonode.records import retention
+from senonode.records.base import now
+from senonode.records.tables import Delivery, Image, Result, Study
 from tests.support.faults import evidence
 from tests.support.node import mammograms, senonode
 
@@ -27,7 +29,7 @@ def predecessor(report):
 
 def review(site, category):
     decision = Review(reader="A^B", organization="C", reviewed_at=now(), category=category)
-    site.pipeline.review(1, site.rows(Result)[-1].id, decision, actor="reader")
+    site.engine.review(1, site.rows(Result)[-1].id, decision, actor="reader")
 
 
 def feed(site, datasets):
@@ -104,19 +106,19 @@ def test_a_decision_on_an_outdated_result_is_refused(site):
     feed(site, images[3:])
     decision = Review(reader="A^B", organization="C", reviewed_at=now(), category="a")
     with pytest.raises(ReviewError, match="newer result"):
-        site.pipeline.review(1, 1, decision, actor="reader")
+        site.engine.review(1, 1, decision, actor="reader")
 
 
 def test_two_machines_that_assess_one_study_store_one_result(site, pacs, monkeypatch):
     site.send(mammograms())
-    run_study = site.pipeline.pool.run_study
+    run_study = site.engine.pool.run_study
 
     def overtaken(job, files):
         monkeypatch.undo()
-        site.pipeline.assess(1)
+        site.engine.assess(1)
         return run_study(job, files)
 
-    monkeypatch.setattr(site.pipeline.pool, "run_study", overtaken)
+    monkeypatch.setattr(site.engine.pool, "run_study", overtaken)
     site.work()
     assert (len(site.rows(Result)), len(pacs.received), len(site.files())) == (1, 3, 7)
 
@@ -124,14 +126,14 @@ def test_two_machines_that_assess_one_study_store_one_result(site, pacs, monkeyp
 def test_an_image_that_comes_during_the_analysis_is_not_forgotten(site, pacs, monkeypatch):
     images = mammograms()
     site.send(images[:3])
-    run_study = site.pipeline.pool.run_study
+    run_study = site.engine.pool.run_study
 
     def interrupted(job, files):
         monkeypatch.undo()
         site.send(images[3:])
         return run_study(job, files)
 
-    monkeypatch.setattr(site.pipeline.pool, "run_study", interrupted)
+    monkeypatch.setattr(site.engine.pool, "run_study", interrupted)
     site.work()
     site.work()
     assert [len(evidence(report)) for report in documents(pacs)] == [3, 4]

@@ -5,12 +5,12 @@ from functools import partial
 
 import pytest
 
-from senonode import jobs
-from senonode.assessment import Edits
+from senonode.domain.files import StudyFile
+from senonode.domain.options import AnalysisOptions, Limits
+from senonode.domain.review import Edits
+from senonode.engine import jobs
+from senonode.engine.workers import WorkerLostError, WorkerPool, WorkerTimeoutError
 from senonode.errors import SenonodeError
-from senonode.options import AnalysisOptions, Limits
-from senonode.studyfiles import StudyFile
-from senonode.workers import WorkerLostError, WorkerPool, WorkerTimeoutError
 from tests.support.node import mammograms, save
 
 

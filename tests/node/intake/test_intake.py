@@ -17,10 +17,10 @@ from pynetdicom.presentation import build_context
 
 from senonode import phantoms
 from senonode.demo.pacs import send_files
-from senonode.imaging.syntaxes import TRANSFER_SYNTAXES
-from senonode.intake.contexts import VERIFICATION
-from senonode.network import UnreachableError, associate, connection_of
-from senonode.records.tables import AuditEvent, Delivery, Image, Study
+from senonode.dicom.associations import VERIFICATION, UnreachableError, associate, connection_of
+from senonode.dicom.syntaxes import TRANSFER_SYNTAXES
+from senonode.records.audit import AuditEvent
+from senonode.records.tables import Delivery, Image, Study
 from tests.support import dicom
 from tests.support.needs import program, real_data
 from tests.support.node import mammograms, save, wait_for, write_config

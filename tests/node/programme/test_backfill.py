@@ -5,9 +5,10 @@ from datetime import date, timedelta
 import pytest
 from pydicom import Dataset
 
-from senonode import phantoms, retention
-from senonode.backfill import ledger
-from senonode.backfill.search import StudySearch
+from senonode import phantoms
+from senonode.programme import ledger
+from senonode.programme.search import StudySearch
+from senonode.records import retention
 from senonode.records.tables import Image, Study
 from tests.support.node import Node, mammograms, save
 from tests.support.orthanc import orthanc

@@ -11,9 +11,9 @@ from fastapi.testclient import TestClient
 from benchmarks.history import fill
 from senometry.density import DensityModel
 from senonode.console import worklist
-from senonode.dates import first_day, last_day
+from senonode.domain.dates import first_day, last_day
 from senonode.errors import SetupError
-from senonode.export import export
+from senonode.programme.export import export
 from senonode.records import accounts
 from senonode.records.selection import Selection
 from tests.support.console import audit_trail

@@ -12,8 +12,10 @@ import senonode.records.accounts
 import senonode.records.selection  # noqa: F401
 from senonode.config import load_settings
 from senonode.errors import SetupError
+from senonode.records.audit import AuditEvent
+from senonode.records.base import Base
 from senonode.records.database import SCHEMA_VERSION, Database
-from senonode.records.tables import AuditEvent, Study, Table
+from senonode.records.tables import Study
 from tests.support.postgres import postgresql
 
 STORED = Path(__file__).with_name("stored")
@@ -25,7 +27,7 @@ def test_the_migrations_give_the_declared_tables(tmp_path, server):
     with server() as url:
         settings = load_settings(data_dir=tmp_path, database_url=url)
         with Database.open(settings, create=True) as db, db.engine.connect() as connection:
-            assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+            assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
 
 
 @pytest.mark.parametrize("version", range(1, SCHEMA_VERSION + 1))

@@ -10,14 +10,14 @@ import pytest
 from pydicom import Dataset, uid
 from pynetdicom import AE, build_context, evt
 
-from senonode.backfill.archive import Archive
-from senonode.backfill.search import StudySearch
 from senonode.config import DicomDestination, Settings
 from senonode.delivery import cstore
-from senonode.imaging import eligibility, mammography, ultrasound
+from senonode.dicom.associations import UnreachableError
+from senonode.eligibility import mammography, objects, ultrasound
 from senonode.intake import contexts, receiver
 from senonode.intake.listener import Listener
-from senonode.network import UnreachableError
+from senonode.programme.archive import Archive
+from senonode.programme.search import StudySearch
 from senonode.reports import codes
 from tests.support.report_cases import reports, screening, variants
 
@@ -104,7 +104,7 @@ def test_syntaxes_are_preferred_in_the_listed_order(port):
 def test_other_storage_classes_are_accepted_in_any_syntax_and_other_services_are_not(port):
     read = uids("Other classes that are read")
     general = {*mammography.GENERAL_CLASSES, *ultrasound.GENERAL_CLASSES}
-    assert set(read) == general | set(eligibility.OUTLINE_CLASSES)
+    assert set(read) == general | set(objects.OUTLINE_CLASSES)
     stored = [*read, uid.XRayRadiationDoseSRStorage, "1.2.840.113619.4.30"]
     services = [*uids("Models"), "1.2.840.10008.1.20.1", "1.2.840.10008.5.1.4.31"]
     agreed = accepted(port, [(each, [uid.MPEG2MPML]) for each in stored + services])

@@ -8,7 +8,8 @@ import pytest
 from pydicom import uid
 
 from senonode import __version__
-from senonode.assessment import ImageOutcome, Reason
+from senonode.domain.assessment import ImageOutcome
+from senonode.domain.reasons import Reason
 from senonode.reports import build_reports, report_digest
 from tests.support.report_cases import (
     DENSE,

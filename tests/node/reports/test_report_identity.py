@@ -13,7 +13,7 @@ from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
 from pydicom.tag import Tag
 
-from senonode.imaging.attributes import without_damage
+from senonode.dicom.attributes import without_damage
 from senonode.reports import build_reports
 from tests.support.report_cases import (
     KINDS,

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from senometry.results import Box
-from senonode.assessment import Reason
+from senonode.domain.files import Preview
+from senonode.domain.reasons import Reason
 from senonode.reports import summary
 from senonode.reports.canvas import Canvas, text_width
-from senonode.studyfiles import Preview
 from tests.support.report_cases import (
     failed,
     lesion,

@@ -1,0 +1,66 @@
+"""Decide from the header alone whether an object is worth decoding."""
+
+from dataclasses import dataclass
+
+from pydicom import uid
+
+from senometry.results import Laterality, View
+from senonode.dicom.header import Header
+from senonode.domain.reasons import Reason, reason
+from senonode.domain.topics import Topic
+from senonode.eligibility import mammography, ultrasound
+from senonode.eligibility.anatomy import stated_sides
+from senonode.eligibility.rejections import rejected_by
+from senonode.eligibility.testobjects import is_quality_control
+
+OUTLINE_CLASSES = (
+    uid.EnhancedSRStorage,
+    uid.ComprehensiveSRStorage,
+    uid.Comprehensive3DSRStorage,
+    uid.GrayscaleSoftcopyPresentationStateStorage,
+    uid.ColorSoftcopyPresentationStateStorage,
+    uid.PseudoColorSoftcopyPresentationStateStorage,
+    uid.SegmentationStorage,
+    uid.UID("1.2.840.10008.5.1.4.1.1.66.7"),  # Label Map Segmentation
+)
+"""The classes in which a reader's outline may come."""
+
+
+@dataclass(frozen=True)
+class Eligible:
+    topic: Topic | None
+    """``None`` for a rejection note, or an object that may hold a reader's outline."""
+    laterality: Laterality | None = None
+    view: View | None = None
+    synthetic: bool = False
+    """A 2D mammogram generated from tomosynthesis. It counts if its breast has no other view."""
+
+
+def eligibility_of(header: Header, *, breast_declared: bool) -> Eligible | Reason:
+    """What an object is eligible for, or why it is skipped.
+
+    ``breast_declared`` stands in for a header that names no body part. It never overrules one
+    that names another.
+    """
+    sop_class, modality = header.reference.sop_class_uid, header.modality
+    if header.own:
+        return reason("own-output")
+    if sop_class in OUTLINE_CLASSES or rejected_by(header):
+        return Eligible(None)
+    is_mammogram = sop_class in mammography.CLASSES or (
+        modality == "MG" and sop_class in mammography.GENERAL_CLASSES
+    )
+    is_ultrasound = sop_class in ultrasound.CLASSES or (
+        modality == "US" and sop_class in ultrasound.GENERAL_CLASSES
+    )
+    if not is_mammogram and not is_ultrasound:
+        return reason("other-object")
+    if is_quality_control(header.dataset):
+        return reason("quality-control")
+    if is_mammogram:
+        found = mammography.side_and_view(header)
+        return found if isinstance(found, Reason) else Eligible("density", *found)
+    if refusal := ultrasound.reason_to_skip(header, breast_declared=breast_declared):
+        return refusal
+    sides = stated_sides(header.dataset)
+    return Eligible("lesion", sides.pop() if len(sides) == 1 else None)
