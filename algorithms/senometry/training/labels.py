@@ -3,11 +3,11 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, cast, overload
+from typing import Any, Literal, assert_never, cast, overload
 
 import cv2
 import numpy as np
@@ -17,6 +17,7 @@ from senometry.errors import TrainingDataError
 from senometry.images import Mammogram, Sonogram
 from senometry.modelfiles import Task, predecessors
 from senometry.results import Laterality, View
+from senometry.training.dates import RowDates, read_dates
 from senometry.training.samples import Sample, Score
 from senometry.training.tables import Row, Spellings, read_table, squeeze
 
@@ -31,10 +32,12 @@ _COLUMNS: Spellings = {
     "study_instance_uid": ("study uid",),
     "sop_instance_uid": ("sop uid", "instance uid"),
     "study": ("study id", "exam", "exam id"),
+    "study_date": (),
     "laterality": ("side", "breast side", "image laterality"),
     "view": ("view position", "projection"),
     "fold": (),
     "review_outdated": (),
+    "mammogram_kind": (),
     "scanner": ("device",),
     "pixel_spacing_mm": ("pixel spacing", "spacing", "spacing mm", "pixel size", "pixel size mm"),
     "row_spacing_mm": ("row spacing",),
@@ -47,6 +50,11 @@ class _Vocabulary:
     label: str
     """The usual column of labels."""
     headings: tuple[str, ...]
+    topic: str
+    """A pattern for the word that makes any other heading one of labels."""
+    vague: str
+    """A column that may hold labels, or something else."""
+    vague_headings: tuple[str, ...]
     values: Mapping[str, str]
     hint: str
     reader: str
@@ -66,13 +74,16 @@ _VOCABULARY: Mapping[Task, _Vocabulary] = {
         label="density",
         headings=(
             *("breast density", "density category", "bi-rads density", "density bi-rads"),
-            *("acr", "acr density", "breast composition", "composition", "category", "label"),
+            *("acr", "acr density", "breast composition", "composition", "tissue density"),
         ),
+        topic=r"densit|densidad|composition|dichte|\bacr (type|grade|class)",
+        vague="category",
+        vague_headings=("label",),
         values=_meanings(
-            a="1, i, fatty, almost entirely fatty",
-            b="2, ii, scattered, scattered fibroglandular",
+            a="1, i, fat, fatty",
+            b="2, ii, scattered",
             c="3, iii, heterogeneous, heterogeneously dense",
-            d="4, iv, extremely dense",
+            d="4, iv, extreme, extremely dense",
         ),
         hint="one category: a, b, c or d, or 1 (a) to 4 (d)",
         reader="reader_category",
@@ -81,14 +92,33 @@ _VOCABULARY: Mapping[Task, _Vocabulary] = {
     ),
     "lesion": _Vocabulary(
         label="label",
-        headings=("pathology", "diagnosis", "class", "classification", "outcome", "impression"),
+        headings=("pathology", "diagnosis", "class", "classification", "outcome"),
+        topic=r"patholog|histolog|biopsy result|final diagnosis",
+        vague="impression",
+        vague_headings=(),
         values=_meanings(benign="b", malignant="m, malign, cancer", normal="n, no lesion"),
-        hint="benign, malignant or normal (0 and 1 could mean either)",
+        hint="benign, malignant or normal (0 and 1 could mean either, and a BI-RADS assessment "
+        "is not pathology)",
         reader="reader_impression",
         model="lesion_model",
         score="lesion_raw_score",
     ),
 }
+# What reports put around the telling word, as in BI-RADS's and the node's own sentences.
+_FILLER = re.compile(
+    r",? which (may obscure|lowers) .*|\b(acr|bi ?rads|type|category|density|densities|the|there"
+    r"|are|is|breasts?|tissue|areas of|fibro ?glandular|almost entirely|predominantly)\b"
+)
+# A heading with one of these words holds a measurement, a machine's opinion or an older one.
+_NOT_A_LABEL = re.compile(
+    r"%|\b(percent\w*|pct|score|volum\w*|area|model|probability|raw|ai|machine|software|predicted"
+    r"|prior|previous|date|number|no|id|comments?|notes?|pathologist|kind|state"
+    r"|calibration)\b"
+)
+_STUDY_DATE = re.compile(
+    r"(study|exam|examination|mammo\w*|screening|scan|imaging|acquisition|ultrasound) ?"
+    r"(date|year)( ?time)?\b.*|(date|year) of (the )?(study|exam\w*|mammo\w*|screening|scan)"
+)
 _SIDES = _meanings(L="left, lt", R="right, rt")
 _VIEWS = _meanings(
     CC="craniocaudal, cranio caudal", MLO="mediolateral oblique, medio lateral oblique"
@@ -103,6 +133,8 @@ class Labels:
     rows: tuple[Row, ...]
     unlabelled: tuple[int, ...]
     """The numbers of the rows that are left out because they have no label."""
+    dates: Mapping[int, RowDates]
+    """By the number of the row."""
 
     @property
     def scored(self) -> bool:
@@ -116,24 +148,57 @@ def read_labels(table: Path, task: Task) -> Labels:
     export = dict.fromkeys((words.reader, words.model, words.score), ())
     rows = read_table(
         table,
-        {**_COLUMNS, words.label: words.headings, **export},
-        needed=[(words.label, words.reader), ("file", *IDENTIFIERS)],
+        {**_COLUMNS, words.label: words.headings, words.vague: words.vague_headings, **export},
+        needed=[(words.label, words.vague, words.reader), ("file", *IDENTIFIERS)],
+        guess=partial(_guess, words),
     )
-    # In an export, any other category is the model's own, and must never be taken for a label.
-    exported = bool(rows) and {words.reader, words.score} & set(rows[0].cells)
-    column = words.reader if exported else words.label
-    labelled = [_standard(row, column, words) for row in rows if row[column]]
+    if not rows:
+        raise TrainingDataError("The table has no rows below its header.")
+    column = _label_column(rows, words)
+    labelled = [_standard(row, column, task) for row in rows if row[column]]
     if not labelled:
         raise TrainingDataError(f"No row of the table has a value under {column}.")
-    return Labels(task, tuple(labelled), tuple(row.number for row in rows if not row[column]))
+    unlabelled = tuple(row.number for row in rows if not row[column])
+    return Labels(task, tuple(labelled), unlabelled, read_dates(labelled))
 
 
-def _standard(row: Row, column: str, words: _Vocabulary) -> Row:
+def _guess(words: _Vocabulary, heading: str) -> str | None:
+    if _STUDY_DATE.fullmatch(heading):
+        return "study_date"
+    if re.search(words.topic, heading) and not _NOT_A_LABEL.search(heading):
+        return words.label
+    return None
+
+
+def _label_column(rows: Sequence[Row], words: _Vocabulary) -> str:
+    """The column that most surely holds people's labels."""
+    headings = rows[0].cells
+    if words.label in headings:
+        return words.label
+    # In an export, any other category is the model's own, and must never be taken for a label.
+    if words.reader in headings or words.score in headings:
+        if not any(row[words.reader] for row in rows):
+            raise TrainingDataError(
+                f"No row of the export has a value under {words.reader}. Add a column named "
+                f"{words.label}, with {words.hint}."
+            )
+        return words.reader
+    for row in rows:
+        if words.vague == "category" and re.search(r"\d|\b(i+|iv|vi?)\b", row["category"].lower()):
+            raise row.error(
+                "the column headed category or label holds numbers, as BI-RADS assessments do. "
+                "If they are densities, head it density"
+            )
+    return words.vague
+
+
+def _standard(row: Row, column: str, task: Task) -> Row:
+    words = _VOCABULARY[task]
     cells = {**row.cells, "label": _choice(row, column, words.values, words.hint)}
     if row["laterality"]:
         both = squeeze(row["laterality"]) in ("b", "both", "bilateral")
         cells["laterality"] = "" if both else _choice(row, "laterality", _SIDES, "L or R")
-    if row["view"] and words.label == "density":
+    if row["view"] and task == "density":
         cells["view"] = _choice(row, "view", _VIEWS, "CC or MLO")
     for name in IDENTIFIERS:
         if re.fullmatch(r"\d[.,]\d+e\+\d+", row[name], re.IGNORECASE):
@@ -143,10 +208,12 @@ def _standard(row: Row, column: str, words: _Vocabulary) -> Row:
 
 def _choice(row: Row, column: str, meanings: Mapping[str, str], hint: str) -> str:
     text = unicodedata.normalize("NFKC", row[column]).casefold()
-    text = re.sub(r"^((acr|bi-?rads|type|category|density)[\s:-]*)+|([.,]0+|\.)$", "", text)
+    text = re.sub(r"([.,]0+|\.)$", "", text)
     # "b - scattered" says one thing twice; "b/c" says two things.
-    parts = [" ".join(part.split()) for part in re.split(r"\s-\s|[:()]", text) if part.strip()]
-    found = {meanings.get(re.sub(r"(?<=\w)-(?=\w)", " ", part)) for part in parts}
+    parts = re.split(r"\s[-\N{EN DASH}\N{EM DASH}]\s|[:()=]|(?<=^\w)[.,]\s", text)
+    parts = [re.sub(r"(?<=\w)[-_](?=\w)|(?<=acr|ads)(?=\w$)", " ", part) for part in parts]
+    phrases = [" ".join(_FILLER.sub(" ", part).split()) for part in parts]
+    found = {meanings.get(phrase) for phrase in phrases if phrase}
     if len(found) != 1 or (meaning := found.pop()) is None:
         raise row.error(f"{column} must be {hint}")
     return meaning
@@ -179,14 +246,16 @@ def read_scores(labels: Labels, model: str) -> list[Score]:
             raw_score=row.real(words.score),
             label=row["label"],
             scanner=row["scanner"],
+            kind=row["mammogram_kind"],
         )
         first, known = scores.setdefault((score.patient, study or row.number), (row, score))
         if known != score:
             raise row.error(f"row {first.number} has the same study with another score or label")
     if outmoded and not scores:
         raise TrainingDataError(
-            "Every score in the table is from an earlier release's model. Calibrate on the "
-            "studies' images, or on studies reviewed since the upgrade."
+            "Every score in the table is from an earlier release's model. Run senonode reassess, "
+            "which gives those studies current scores and keeps the readers' decisions, and "
+            "export again."
         )
     return [score for _, score in scores.values()]
 
@@ -206,14 +275,20 @@ def plain_samples(labels: Labels, folder: Path) -> list[Sample[Any]]:
     source = folder.resolve().name
     for row in labels.rows:
         path, spacing = named_path(row, "file", folder), _spacing_mm(row)
-        load: Any = partial(_sonogram, row, path, spacing)
-        if labels.task == "density":
-            if spacing is None:
-                raise row.error("a plain mammogram needs its pixel_spacing_mm")
-            load = partial(
-                _mammogram, row, path, spacing, row.required("laterality"), row.required("view")
-            )
+        load: Any
+        match labels.task:
+            case "density":
+                if spacing is None:
+                    raise row.error("a plain mammogram needs its pixel_spacing_mm")
+                side, view = row.required("laterality"), row.required("view")
+                load = partial(_mammogram, row, path, spacing, side, view)
+            case "lesion":
+                load = partial(_sonogram, row, path, spacing)
+            case _:
+                assert_never(labels.task)
         study = row["study_instance_uid"] or row["accession_number"] or row["study"]
+        if not study and (days := labels.dates[row.number].study):
+            study = days[0][0].isoformat()
         patient = row.required("patient_id")
         samples.append(
             sample_of(
@@ -314,7 +389,9 @@ def _mammogram(
 def _sonogram(row: Row, path: Path, spacing_mm: tuple[float, float] | None) -> Sonogram:
     pixels = _grey(row, path)
     pixels = (pixels >> 8 * (pixels.itemsize - 1)).astype(np.uint8)
-    return Sonogram(pixels=pixels, spacing_mm=spacing_mm)
+    colour = _decode(row, "file", path, cv2.IMREAD_COLOR_RGB)
+    is_grey = (colour == colour[..., :1]).all()
+    return Sonogram(pixels=pixels, spacing_mm=spacing_mm, colour=None if is_grey else colour)
 
 
 def _mask(row: Row, path: Path) -> NDArray[np.bool_]:

@@ -6,6 +6,7 @@ Messages name the row and the column, never a cell's content, which may identify
 import csv
 import io
 import itertools
+import json
 import math
 import re
 import unicodedata
@@ -20,6 +21,8 @@ from senometry.errors import TrainingDataError
 
 Spellings = Mapping[str, Sequence[str]]
 """For each column, the other headings that may stand for it."""
+Guess = Callable[[str], str | None]
+"""From the ``words_of`` a heading that has no known spelling, to the column it seems to be."""
 
 MAX_MEGABYTES = 256
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -40,9 +43,11 @@ class Row:
         return self.cells.get(column, "")
 
     def error(self, cause: str) -> TrainingDataError:
+        """The error to raise for a fault in this row."""
         return TrainingDataError(f"Row {self.number} of the table: {cause}.")
 
     def required(self, column: str) -> str:
+        """A cell's text. ``TrainingDataError`` if it is empty or the table has no such column."""
         if column not in self.cells:
             raise TrainingDataError(f"The table needs a column named {column}.")
         if not self[column]:
@@ -62,15 +67,23 @@ class Row:
 
 
 def squeeze(text: str) -> str:
-    """Only the letters and digits, in lower case: ``Patient ID`` and ``patient_id`` are alike."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
+    """Only letters, digits and %, in lower case: ``Patient ID`` and ``patient_id`` are alike."""
+    return words_of(text).replace(" ", "")
 
 
-def read_table(path: Path, spellings: Spellings, needed: Sequence[Sequence[str]]) -> list[Row]:
+def words_of(heading: str) -> str:
+    """A heading as words in lower case: ``ExamDate`` and ``exam_date`` give ``exam date``."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading))
+    return " ".join(re.findall(r"[^\W_]+|%", parted.casefold()))
+
+
+def read_table(
+    path: Path, spellings: Spellings, needed: Sequence[Sequence[str]], guess: Guess
+) -> list[Row]:
     """The rows below the header, which is the first row with a column of each ``needed`` group.
 
-    Columns in ``spellings`` take their standard names; others keep their headings. Raises
-    ``TrainingDataError``.
+    Columns in ``spellings`` take their standard names; so does one that ``guess`` names, if no
+    column is spelled so. Others keep their headings. Raises ``TrainingDataError``.
     """
     try:
         if path.stat().st_size > MAX_MEGABYTES * 2**20:
@@ -80,21 +93,24 @@ def read_table(path: Path, spellings: Spellings, needed: Sequence[Sequence[str]]
         found = [
             (header, sheet)
             for sheet in sheets
-            if (header := _find_header(sheet(), spellings, needed)) is not None
+            if (header := _find_header(sheet(), spellings, needed, guess)) is not None
         ]
         if not found:
             wanted = ", and one named ".join(" or ".join(group) for group in needed)
-            raise TrainingDataError(
-                f"The table has no header row with a column named {wanted}. "
-                "It must be a workbook, or CSV saved as UTF-8."
-            )
+            raise TrainingDataError(f"The table has no header row with a column named {wanted}.")
         if workbook and len(found) > 1:
             raise TrainingDataError("Several sheets of the workbook hold labels. Keep only one.")
         header, sheet = max(found, key=lambda pair: len(pair[0].cells))
         return list(_rows(sheet(), header))
     except OSError as error:
         raise TrainingDataError(f"The table cannot be read: {error.strerror}.") from None
-    except (CalamineError, csv.Error) as error:
+    except CalamineError as error:
+        raise TrainingDataError(
+            f"The table is damaged, has a password, or is no workbook despite its name: {error}."
+        ) from None
+    except UnicodeError:
+        raise TrainingDataError("The table's text is damaged. Save it as CSV UTF-8.") from None
+    except csv.Error as error:
         raise TrainingDataError(f"The table is damaged: {error}.") from None
 
 
@@ -124,13 +140,18 @@ def _sheets(path: Path) -> list[_Sheet]:
 def _readings(path: Path) -> list[_Sheet]:
     """The text split by each separator. The header's names show which one is right."""
     # Accents that Excel saved in another encoding matter only in a file name, which is checked.
-    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
-
+    content = path.read_bytes()
+    text = content.decode(json.detect_encoding(content), errors="surrogateescape")
+    if "\0" in text:
+        raise TrainingDataError(
+            "The table is not text. If it is a workbook, its name must end in .xlsx, .xls or .ods."
+        )
     return [partial(_split, text, separator) for separator in _SEPARATORS]
 
 
 def _split(text: str, separator: str) -> Iterable[list[str]]:
-    reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(f"{text}\n{_END}", newline=None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for number, cells in enumerate(reader, 1):
         # An open quotation mark swallows the rows that follow it, and with them the end mark.
         if cells and cells[-1].endswith(f"\n{_END}"):
@@ -149,7 +170,10 @@ def _text(cell: object) -> str:
 
 
 def _find_header(
-    lines: Iterable[Sequence[object]], spellings: Spellings, needed: Sequence[Sequence[str]]
+    lines: Iterable[Sequence[object]],
+    spellings: Spellings,
+    needed: Sequence[Sequence[str]],
+    guess: Guess,
 ) -> _Header | None:
     standard = {squeeze(word): name for name, words in spellings.items() for word in words}
     exact = {squeeze(name): name for name in spellings}
@@ -159,6 +183,10 @@ def _find_header(
         settled = {exact[key] for cell in cells if (key := squeeze(cell)) in exact}
         known = {key: name for key, name in standard.items() if name not in settled} | exact
         names = [known.get(squeeze(cell), cell) for cell in cells]
+        spelled = set(names) & set(spellings)
+        for place, name in enumerate(names):
+            if name not in spellings and (seeming := guess(words_of(name))):
+                names[place] = name if seeming in spelled else seeming
         if all(set(group) & set(names) for group in needed):
             for name in spellings:
                 if len(places := [str(i) for i, n in enumerate(names, 1) if n == name]) > 1:

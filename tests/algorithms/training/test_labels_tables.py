@@ -1,3 +1,5 @@
+from datetime import date
+
 import cv2
 import numpy as np
 import openpyxl
@@ -58,6 +60,105 @@ def test_csv_as_people_save_it(table, text):
 
 def test_accents_that_excel_saved_in_a_windows_encoding_do_no_harm(table):
     assert summary(table("Densité mammaire\n" + CLEAN, "cp1252")) == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_excels_unicode_text(table, encoding):
+    assert summary(table(CLEAN.replace(",", "\t").replace("\n", "\r\n"), encoding)) == EXPECTED
+
+
+def test_a_file_of_another_kind_than_its_name_says_is_named_as_such(table, tmp_path):
+    openpyxl.Workbook().save(tmp_path / "book.csv")
+    with pytest.raises(TrainingDataError, match="If it is a workbook"):
+        read_labels(tmp_path / "book.csv", "density")
+    with pytest.raises(TrainingDataError, match="no workbook despite its name"):
+        read_labels(table(CLEAN).rename(tmp_path / "text.xls"), "density")
+
+
+def labels_of(path, task="density"):
+    return [row["label"] for row in read_labels(path, task).rows]
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["Tissue density", "Mammographic Density", "Density (BI-RADS 5th ed.)", "BreastDensityCat"],
+)
+@pytest.mark.parametrize("other", ["Category", "Label", "BI-RADS", "Density %", "Prior density"])
+def test_a_column_that_names_density_beats_one_that_might_hold_it(table, heading, other):
+    assert labels_of(table(f"MRN,{other},{heading}\np,1,3\nq,4,a\n")) == ["c", "a"]
+
+
+def test_a_column_headed_category_holds_density_only_if_no_assessment_could_look_so(table):
+    assert labels_of(table("MRN,Category\np,B\nq,Extremely dense\n")) == ["b", "d"]
+    for assessments in ("p,1\nq,2", "p,II\nq,IV", "p,b\nq,4a"):
+        with pytest.raises(TrainingDataError, match="as BI-RADS assessments do"):
+            read_labels(table(f"MRN,Category\n{assessments}\n"), "density")
+
+
+def test_pathology_beats_an_impression_and_an_assessment_is_no_pathology(table):
+    assert labels_of(table("MRN,Impression,Histology\np,malignant,B\n"), "lesion") == ["benign"]
+    with pytest.raises(TrainingDataError, match="assessment is not pathology"):
+        read_labels(table("MRN,Outcome\np,4a\n"), "lesion")
+
+
+@pytest.mark.parametrize(
+    "wordings",
+    [
+        "Almost entirely fat|Scattered fibroglandular densities|Heterogeneously dense|"
+        "Extremely dense",
+        "The breasts are almost entirely fatty.|"
+        "There are scattered areas of fibroglandular density.|"
+        "The breasts are heterogeneously dense, which may obscure small masses.|"
+        "The breasts are extremely dense, which lowers the sensitivity of mammography.",
+        "a (almost entirely fatty)|b: scattered fibro-glandular tissue|c. Heterogeneous|"
+        "D \N{EN DASH} extremely dense",
+        "ACR1|BI-RADS density B|Type III|DENSITY_D",
+    ],
+)
+def test_categories_as_reports_word_them(table, wordings):
+    rows = "".join(f"p{n};{text}\n" for n, text in enumerate(wordings.split("|")))
+    assert labels_of(table(f"MRN;Density\n{rows}")) == list("abcd")
+
+
+@pytest.mark.parametrize(
+    "text", ["dense", "not extremely dense", "scattered to heterogeneously dense", "density"]
+)
+def test_words_that_name_no_single_category_are_refused(table, text):
+    with pytest.raises(TrainingDataError, match=r"Row 2 .* one category"):
+        read_labels(table(f"MRN;Density\np;{text}\n"), "density")
+
+
+@pytest.mark.parametrize("heading", ["Study date", "ExamDate", "Date of mammogram"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2019-03-04", "2019-03-25 09:30:00"),
+        ("04/03/2019", "25/03/2019"),
+        ("3/4/19", "3/25/19 2:15 PM"),
+        ("04.03.2019", "25.03.2019"),
+        ("20190304", "43549"),
+        ("4-Mar-19", "March 25th, 2019"),
+    ],
+)
+def test_a_study_date_names_one_day(table, heading, cells):
+    text = f"MRN;Date of birth;{heading};Density\np;1960-01-01;{cells[0]};b\nq;;{cells[1]};c\n"
+    first, second = read_labels(table(text), "density").dates.values()
+    days = [date(2019, 3, 4), date(2019, 3, 25), date(2019, 4, 3), date(2026, 3, 4)]
+    assert [first.distance(day, identified=True) for day in days] == [0, None, None, None]
+    assert [second.distance(day, identified=False) for day in days] == [None, 0, None, None]
+
+
+def test_any_other_date_keeps_a_label_from_a_study_years_away(table):
+    text = "MRN,Accession,Biopsy date,Pathology\np,,2019-03-14,M\n"
+    (dates,) = read_labels(table(text), "lesion").dates.values()
+    assert dates.distance(date(2019, 3, 4), identified=False) == 10
+    assert dates.distance(date(2026, 3, 4), identified=False) is None
+    assert dates.distance(date(2026, 3, 4), identified=True) == 0
+
+
+def test_a_study_date_that_is_no_date_is_refused(table):
+    with pytest.raises(TrainingDataError, match=r"Row 2 .* study_date is not a date"):
+        read_labels(table("MRN,Study date,Density\np,31/02/2019,b\n"), "density")
 
 
 def test_a_workbook_with_a_cover_sheet_a_title_and_numbers(table, tmp_path):

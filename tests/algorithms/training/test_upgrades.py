@@ -12,7 +12,7 @@ from senometry.density import CutPoints, DensityModel
 from senometry.earlier import OWN_CALIBRATIONS
 from senometry.errors import ModelError, TrainingDataError
 from senometry.images import Sonogram
-from senometry.lesion import Calibration, LesionModel
+from senometry.lesion import LesionCalibration, LesionModel
 from senometry.lesion.outlines import fill
 from senometry.modelfiles import SHIPPED, ModelFolder, write_calibration, write_manifest
 from senometry.training.labels import read_labels, read_scores
@@ -41,8 +41,9 @@ def test_a_model_whose_network_takes_smaller_pictures_still_outlines(tmp_path):
 @pytest.mark.parametrize("name", OWN_CALIBRATIONS)
 def test_the_record_of_an_old_model_agrees_with_its_manifest(name):
     task, digest, classifier = [*name.split("-", 2), "default"][:3]
-    old, own = ModelFolder.open(STORED / f"{task}-0.1.0", task), OWN_CALIBRATIONS[name]
-    assert old.name == f"{task}-{digest}"
+    folders = [ModelFolder.open(path, task) for path in STORED.glob(f"{task}-?.?.?")]
+    (old,) = (folder for folder in folders if folder.name == f"{task}-{digest}")
+    own = OWN_CALIBRATIONS[name]
     if task == "lesion":
         assert own == pytest.approx(old.settings["calibrations"][classifier], abs=1e-6)
     elif own:
@@ -74,8 +75,8 @@ def test_a_calibration_of_an_unchanged_classifier_applies_as_it_is():
 def test_a_lesion_calibration_moves_the_new_models_log_odds_half_as_far(classifier):
     path = STORED / f"lesion-{classifier}-0.1.0.json"
     stored = json.loads(path.read_text())
-    old_site = Calibration.from_parameters("", stored["parameters"])
-    old_own = Calibration.from_parameters("", OWN_CALIBRATIONS[stored["model"]])
+    old_site = LesionCalibration.from_parameters("", stored["parameters"])
+    old_own = LesionCalibration.from_parameters("", OWN_CALIBRATIONS[stored["model"]])
     own = LesionModel.load(classifier=classifier).calibration
     site = LesionModel.load(classifier=classifier, calibration=path)
     for logit in (-3, 0, 2):
