@@ -1,5 +1,6 @@
 """A reader's marks as a workstation would store them, written by highdicom."""
 
+import cv2
 import highdicom as hd
 import numpy as np
 from pydicom.sr.codedict import codes
@@ -68,3 +69,11 @@ def segmentation(image, mask, *, method="MANUAL", label="Mass", kind="BINARY"):
     )
     pixels = mask.astype(np.float32 if kind == "FRACTIONAL" else np.uint8)
     return hd.seg.Segmentation([image], pixels, kind, [segment], **_identity(), **_DEVICE)
+
+
+def with_calipers(grey, points, colour=(255, 255, 255), symbol=cv2.MARKER_CROSS, size=11):
+    """The picture as RGB, with a caliper burnt in at each ``(column, row)``."""
+    shown = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+    for point in points:
+        cv2.drawMarker(shown, point, colour, symbol, size)
+    return shown

@@ -23,8 +23,8 @@ _LEAST_PRESENCE = -0.5
 """Below this nothing unmarked could be reported, so the scan gets no close-up."""
 _LEAST_SPANNED_PRESENCE = -1.0
 _MOST_DISTANCES_TRIED = 2
-_OVAL_PULL, _STRONGEST_LOGIT = 8.0, 4.0
-_EDGE_TRUST, _EDGE_REACH = 0.7, 0.2
+_OVAL_PULL, _STRONGEST_LOGIT = 12.0, 6.0
+_EDGE_TRUST, _EDGE_REACH = 0.5, 0.2
 _CLICK_REACH = 0.12
 """The radius, in scan sides, within which a faint lesion is sought around a click."""
 
@@ -131,14 +131,18 @@ class Finder:
         window, part = close.window, close.window.slices
         logits = _lifted(self._blend(close, oval), oval[part], 4)
         core = radii <= 0.6
+        seen = max(self._whole.presence, close.presence) > _LEAST_SPANNED_PRESENCE
+        if not (seen or measurement.is_plain(oval.shape)):
+            return None
         if measurement.crossed:
+            if not measurement.is_plain(oval.shape) and (logits[core[part]] > 0).mean() < 0.3:
+                return None
             logits = _through(logits, measurement.ends.reshape(-1, 2) - window[:2])
             logits = logits.clip(-_STRONGEST_LOGIT, _STRONGEST_LOGIT)
             logits += _OVAL_PULL * (1 - radii[part])
         else:
             unaided = self._polygon(logits > 0, core, window)
-            seen = max(self._whole.presence, close.presence) > _LEAST_SPANNED_PRESENCE
-            if unaided is None or not seen or not measurement.spans(unaided):
+            if unaided is None or not measurement.spans(unaided):
                 return None
             logits = _through(logits, measurement.ends[0] - window[:2])
             logits = np.minimum(logits, 20 * (1.05 - measurement.overshoot(window)))

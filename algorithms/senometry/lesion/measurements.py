@@ -16,6 +16,7 @@ _USUAL_FLATNESS = 0.7
 _LEAST_SINE = 0.7
 _NEAREST_END = 0.08
 _THINNEST = 0.12
+_EDGE = 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,21 @@ class Measurement:
     def crossed(self) -> bool:
         """Whether there are two distances, which is how a mass is measured."""
         return len(self.ends) == 2
+
+    def is_plain(self, shape: tuple[int, ...]) -> bool:
+        """Whether these calipers, in a scan of ``shape``, can stand for nothing but a mass.
+
+        The ends of two depths side by side cross too. So may a depth from the skin, or the
+        scanner's own symbols at the edges of the scan.
+        """
+        if not self.crossed:
+            return False
+        (a, b), (c, d) = self.ends
+        for sides in (np.array([a - c, b - d]), np.array([a - d, b - c])):
+            if (np.abs(sides[:, 0]) < 0.2 * np.abs(sides[:, 1])).all():
+                return False
+        shares = self.ends / shape[::-1]
+        return bool(shares.min() > _EDGE and shares.max() < 1 - _EDGE)
 
     def radii(self, window: Window) -> Map:
         """For each pixel of ``window``: 0 at the middle, and 1 on an oval through the calipers."""

@@ -1,8 +1,6 @@
 """Lesions on a site's data: automatic outlines, judged so that a missed lesion is an error."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,10 +13,15 @@ from senometry.arrays import Floats
 from senometry.errors import TrainingDataError
 from senometry.images import Sonogram
 from senometry.lesion import LesionCalibration, LesionModel, lesion_features
-from senometry.lesion.outlines import fill
-from senometry.results import Lesion
 from senometry.training import lesion, plots
 from senometry.training.folds import patient_folds
+from senometry.training.lesion.accuracy import (
+    by_row,
+    case_accuracy,
+    image_accuracy,
+    joint_score,
+    read_images,
+)
 from senometry.training.lesion_paper import LesionExperiments, lesion_experiments
 from senometry.training.method import Measure, Method
 from senometry.training.report import Plot, Section, Table
@@ -31,21 +34,10 @@ LEAST_SENSITIVITY = 0.9
 """A calibration may lower the sensitivity, but not to under this."""
 # How much more specificity than it adds in sensitivity a calibration may give up.
 _WORST_TRADE = 0.1
-_LABELS = ("benign", "malignant", "normal")
 
 
 def _rates(labels: NDArray[Any], verdicts: Floats) -> agreement.Rates:
     return agreement.rates(labels == "malignant", verdicts[:, 1])
-
-
-@dataclass(frozen=True)
-class ReadCase:
-    """What one row of the table names, with the most suspicious lesion outlined in it."""
-
-    sample: Sample[Sonogram]
-    lead: Lesion | None
-    dice: Sequence[float]
-    """For each of its images that has a reader's outline."""
 
 
 class LesionMethod(Method):
@@ -70,12 +62,13 @@ class LesionMethod(Method):
 
     def scores(self, model: LesionModel, samples: Samples, run: Run) -> list[Score]:
         scores = []
-        for case in read_cases(model, samples, run):
-            if case.lead and case.sample.label != "normal":
-                scores.append(case.sample.scored(case.lead.raw_score))
+        for row in by_row(read_images(model, samples, run)):
+            score = joint_score(model, row)
+            if np.isfinite(score.raw_score) and score.label != "normal":
+                scores.append(score)
             else:
-                cause = "It is labelled normal, or no lesion was outlined"
-                run.omissions.add(cause, case.sample.extra.get("row", ""))
+                cause = "It is labelled normal, or no lesion was reported"
+                run.omissions.add(cause, row[0].sample.extra.get("row", ""))
         return scores
 
     def calibrate(
@@ -101,76 +94,13 @@ class LesionMethod(Method):
         return ""
 
     def accuracy(self, model: LesionModel, samples: Samples, run: Run) -> Section:
-        cases = read_cases(model, samples, run)
-        if not cases:
+        images = read_images(model, samples, run)
+        if not images:
             raise run.omissions.nothing_left()
-        return self.judge(cases)
+        return image_accuracy(model, images)
 
-    def judge(self, cases: Sequence[ReadCase]) -> Section:
-        """The accuracy of ``cases``, which several models may have read."""
-        patients = np.array([case.sample.patient for case in cases])
-        truth = np.array([_LABELS.index(case.sample.label) for case in cases])
-        called = np.array([_LABELS.index(c.lead.impression) if c.lead else 2 for c in cases])
-        benign, malignant, normal = (truth == index for index in range(3))
-        outlined = called != 2
-        stated = np.array([case.lead.probability if case.lead else 0 for case in cases])
-        # A missed lesion ranks as wrongly as it can, whichever kind it is.
-        ranks = np.where(outlined, stated, np.where(malignant, -1, 2))
-        assessed = outlined & ~normal
-        overlaps = [(case.sample.patient, dice) for case in cases for dice in case.dice]
-
-        def share(hits: NDArray[np.bool_], among: NDArray[np.bool_]) -> agreement.Estimate:
-            return proportion(hits[among], patients=patients[among])
-
-        def judged(statistic: Any, values: Floats, among: NDArray[np.bool_]) -> agreement.Estimate:
-            return bootstrap(statistic, malignant[among], values[among], patients=patients[among])
-
-        figures = {
-            "AUC": judged(agreement.auc, ranks, ~normal),
-            "Sensitivity": share(called == 1, malignant),
-            "Specificity": share(called == 0, benign),
-            "Malignant lesions outlined": share(outlined, malignant),
-            "Benign lesions outlined": share(outlined, benign),
-            "Normal cases given an outline": share(outlined, normal),
-            "Dice with the reader's outline": bootstrap(
-                np.mean, [dice for _, dice in overlaps], patients=[name for name, _ in overlaps]
-            ),
-            "AUC among outlined lesions": judged(agreement.auc, stated, assessed),
-            "LesionCalibration error among them": judged(
-                agreement.calibration_error, stated, assessed
-            ),
-        }
-        counts = agreement.confusion(truth, called, 3)
-        curves = {
-            "All": (malignant[~normal], ranks[~normal]),
-            "Outlined": (malignant[assessed], stated[assessed]),
-        }
-        return Section(
-            "Accuracy on new patients",
-            [
-                "A case is a row of the table; its most suspicious automatic outline decides. "
-                "Malignant is positive. A lesion that got no outline counts as an error in the "
-                "AUC, sensitivity and specificity, and has a Dice of 0."
-            ],
-            [
-                Table(
-                    f"Cases: {len(cases):,}; patients: {len(set(patients)):,}",
-                    (),
-                    [(name, f"{figure:.3f}") for name, figure in figures.items()],
-                )
-            ],
-            [
-                Plot(
-                    "Confusion matrix",
-                    plots.confusion_plot(counts, _LABELS, (*_LABELS[:2], "no outline")),
-                ),
-                Plot("ROC", plots.roc_plot(curves)),
-                Plot(
-                    "Reliability among outlined lesions",
-                    plots.reliability_plot(malignant[assessed], stated[assessed]),
-                ),
-            ],
-        )
+    def stored_accuracy(self, model: LesionModel, scores: Sequence[Score]) -> Section:
+        return case_accuracy(model.calibration, scores)
 
     def paper(self, images: Sequence[Surveyed], run: Run) -> list[Section]:
         drawn = [i.sample for i in images if i.sample.mask and i.sample.label != "normal"]
@@ -197,30 +127,6 @@ class LesionMethod(Method):
 def _features(sample: Sample[Sonogram]) -> tuple[Sample[Sonogram], Floats]:
     assert sample.mask
     return sample, lesion_features(sample.load(), sample.mask())
-
-
-def read_cases(model: LesionModel, samples: Samples, run: Run) -> list[ReadCase]:
-    def of_image(sample: Sample[Sonogram]) -> ReadCase:
-        lesions = model.read(sample.load()).lesions
-        overlaps = []
-        if sample.mask and (drawn := sample.mask()).any():
-            found = np.zeros_like(drawn)
-            for each in lesions:
-                found |= fill(each.outline, drawn.shape)
-            overlaps.append(agreement.dice(found, drawn))
-        return ReadCase(sample, lesions[0] if lesions else None, overlaps)
-
-    by_row = defaultdict(list)
-    for case in run.each("Reading images", samples, of_image):
-        by_row[case.sample.extra.get("row", case.sample.name)].append(case)
-    return [
-        ReadCase(
-            cases[0].sample,
-            max((c.lead for c in cases if c.lead), key=lambda lead: lead.raw_score, default=None),
-            [dice for case in cases for dice in case.dice],
-        )
-        for cases in by_row.values()
-    ]
 
 
 def _paper_section(

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -162,7 +163,10 @@ def export(
     ``integer_matmul`` stores and computes matrix products, but not convolutions, in 8 bits.
     With ``any_size`` the file takes pictures of any height and width.
     """
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        # The tracer remarks on every check of a shape, and on its own age.
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)
         draft = Path(folder) / "network.onnx"
         torch.onnx.export(
             network.cpu().eval(),

@@ -1,11 +1,15 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from senometry.images import Sonogram
 from senometry.training.labels import read_samples
 from senometry.training.lesion_method import LesionMethod
 from senometry.training.report import render
+from senometry.training.samples import Sample, Score
 from senometry.training.survey import Run
+from senonode.phantoms import ultrasound_image
 from tests.support.needs import real_data
 
 
@@ -14,26 +18,54 @@ def samples():
     return read_samples(real_data("ultrasound/bus-bra/labels.csv"), "lesion")
 
 
-def test_a_missed_lesion_is_an_error_in_every_figure(samples):
+def figures_of(section):
+    rows = [row for table in section.tables for row in table.rows]
+    return {row[0]: row[-1].split()[0] for row in rows}
+
+
+def phantom(name, lesion, label, patient=None):
+    image = Sonogram(pixels=ultrasound_image(lesion=lesion).pixel_array)
+    patient = patient or name
+    names = {"name": name, "patient": patient, "study": patient, "source": "phantoms"}
+    return Sample(**names, fold=1, label=label, load=lambda: image)
+
+
+def test_a_missed_lesion_is_an_error_in_every_figure():
+    method = LesionMethod()
+    found = [phantom("a", "oval", "benign"), phantom("b", "irregular", "malignant")]
+    missed = [phantom(label, None, label) for label in ("benign", "malignant", "normal")]
+    figures = figures_of(method.accuracy(method.load(None, "default", None), found + missed, Run()))
+    assert (figures["Sensitivity"], figures["Specificity"]) == ("0.500", "0.500")
+    assert (figures["AUC"], figures["AUC among reported lesions"]) == ("0.250", "1.000")
+    assert figures["Normal cases with a reported lesion"] == "0.000"
+    assert figures["Cancers without calipers reported"] == "0.500"
+
+
+def test_one_false_lesion_spoils_a_whole_normal_examination():
+    method = LesionMethod()
+    images = [
+        phantom(f"{patient}{n}", "oval" if (patient, n) == ("p", 3) else None, "normal", patient)
+        for patient in "pq"
+        for n in range(10)
+    ]
+    images += [phantom("r1", None, "normal", "r"), phantom("r2", "irregular", "malignant", "r")]
+    figures = figures_of(method.accuracy(method.load(None, "default", None), images, Run()))
+    assert figures["Normal images with a reported lesion"] == f"{1 / 21:.3f}"
+    assert figures["Normal examinations"] == figures["Sets of 10 normal images"] == "0.500"
+    assert figures["Malignant examinations"] == "1.000"
+
+
+def test_stored_scores_give_the_share_of_cancers_in_each_band():
     method = LesionMethod()
     model = method.load(None, "default", None)
-    normals = read_samples(real_data("ultrasound/bus-uclm/labels.csv"), "lesion")
-    blank = next(s for s in normals if s.label == "normal" and not model.read(s.load()).lesions)
-    found = [s for s in samples[:24] if model.read(s.load()).lesions]
-    benign, malignant = (
-        next(s for s in found if s.label == model.read(s.load()).lesions[0].impression == label)
-        for label in ("benign", "malignant")
-    )
-    missed = [
-        replace(blank, label=label, name=label, mask=None, extra={})
-        for label in ("benign", "malignant", "normal")
+    cases = [(-9, "benign")] * 3 + [(-9, "malignant"), (9, "malignant"), (np.nan, "malignant")]
+    scores = [
+        Score(patient=str(number), raw_score=raw, label=label)
+        for number, (raw, label) in enumerate(cases)
     ]
-    section = method.accuracy(model, [benign, malignant, *missed], Run())
-    figures = {name: float(text.split()[0]) for name, text in section.tables[0].rows}
-    assert (figures["Sensitivity"], figures["Specificity"], figures["AUC"]) == (0.5, 0.5, 0.25)
-    assert figures["AUC among outlined lesions"] == 1
-    assert figures["Normal cases given an outline"] == 0
-    assert figures["Dice with the reader's outline"] > 0.7
+    figures = figures_of(method.stored_accuracy(model, scores))
+    assert (figures["3"], figures["4B"], figures["5"]) == ("0.250", "undefined", "1.000")
+    assert figures["Malignant lesions reported"] == "0.667"
 
 
 @pytest.mark.filterwarnings("ignore:The low-rank part is empty")

@@ -49,12 +49,12 @@ def train(
     if not any(case.mask is not None and case.mask.any() for case in fitting):
         raise TrainingDataError("training a network needs lesion masks, in more than one fold")
 
-    from senometry.training.lesion.network import export_network, fit_network
+    from senometry.training.lesion.network import LesionNetwork, export_network, fit_network
     from senometry.training.networks import GPU
 
     each, most = (VIEWS_OF_EACH_IMAGE, 1_000_000) if GPU else (32, 100_000)
     views = min(max(each * len(fitting), _FEWEST_VIEWS), most)
-    export_network(fit_network(fitting, views, progress), out / NETWORK_FILE)
+    export_network(fit_network(LesionNetwork(), fitting, views, progress), out / NETWORK_FILE)
     _finish(out, fitting, tuning, progress)
 
 

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from senometry.arrays import Floats
+from senometry.lesion.outlines import resample, trace
 from senometry.lesion.views import Pixels
 
 Colour = tuple[int, int, int]
@@ -126,6 +127,22 @@ def draw_measurement(canvas: Pixels, ends: Floats, style: CaliperStyle, rng: Gen
         _write(canvas, label, end + offset, rng.uniform(0.28, 0.5), style.colour, rng)
     for end in ends:
         style.draw(canvas, end)
+
+
+def diameters(mask: Pixels, rng: Generator) -> Floats:
+    """Where a sonographer might put calipers on the largest lesion in ``mask``: ``(2, 2, 2)``.
+
+    The first distance is its longest diameter, and the second its greatest width across that.
+    Each end is off by about 3% of that diameter.
+    """
+    edge = resample(trace(mask)[0], 120)
+    chords = edge[:, None] - edge
+    lengths = np.linalg.norm(chords, axis=2)
+    longest = np.unravel_index(lengths.argmax(), lengths.shape)
+    square = np.abs(chords @ chords[longest]) <= 0.12 * lengths * lengths.max()
+    widest = np.unravel_index((lengths * square).argmax(), lengths.shape)
+    ends = edge[np.array([longest, widest])] + rng.normal(0, 0.02 * lengths.max(), (2, 2, 2))
+    return np.asarray(ends.clip(1, np.subtract(mask.shape[::-1], 2)))
 
 
 def draw_clutter(canvas: Pixels, rng: Generator) -> None:

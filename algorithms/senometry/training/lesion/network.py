@@ -26,10 +26,10 @@ _CONSISTENCY = 0.15
 
 
 class LesionNetwork(nn.Module):  # type: ignore[misc]
-    """Maps ``(n, 1, SIDE, SIDE)`` views to three sets of logits.
+    """Maps ``(n, 1, SIDE, SIDE)`` views to three sets of logits, and the features behind them.
 
-    They are: lesion or not at half resolution; malignancy (and BI-RADS category) for each patch,
-    to be averaged over a lesion; and whether the view holds a lesion at all.
+    The logits are: lesion or not at half resolution; malignancy (and BI-RADS category) for each
+    patch, to be averaged over a lesion; and whether the view holds a lesion at all.
     """
 
     def __init__(self, *, pretrained: bool = True) -> None:
@@ -52,18 +52,24 @@ class LesionNetwork(nn.Module):  # type: ignore[misc]
         for head in (self.local, self.overall):
             nn.init.zeros_(head.weight)
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        tokens = self.encoder._pos_embed(self.encoder.patch_embed(pixels))
-        detail = self.encoder.blocks[:_DETAIL_BLOCK](tokens)
-        tokens = self.norm(self.encoder.blocks[_DETAIL_BLOCK:](detail))
-        both = torch.cat([tokens, self.detail_norm(detail)], dim=2)[:, 1:]
-        coarse = functional.pixel_shuffle(_as_map(self.unfold(both)), 2)
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The lesion map, the maps of suspicion, the presence, and each patch's features."""
+        (early, _), (late, overall) = self.encoder.forward_intermediates(
+            pixels,
+            [_DETAIL_BLOCK - 1, _BLOCKS - 1],
+            return_prefix_tokens=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        late, overall = self.norm(late), self.norm(overall)
+        features = torch.cat([late, self.detail_norm(early)], dim=2)
+        coarse = functional.pixel_shuffle(_as_map(self.unfold(features)), 2)
         coarse = self.coarse(coarse.contiguous(memory_format=torch.channels_last))
         coarse = functional.interpolate(coarse, size=SIDE // 2, mode="bilinear")
         outline = 3 * coarse[:, :1] + self.fine(coarse + self.edges(pixels)) - 2
-        patches = _as_map(self.local(tokens[:, 1:]) + self.overall(tokens[:, :1])).float()
+        patches = _as_map(self.local(late) + self.overall(overall)).float()
         presence = patches[:, 2].flatten(1).logsumexp(dim=1) - 2 * math.log(_GRID)
-        return outline.float(), patches[:, :2], presence
+        return outline.float(), patches[:, :2], presence, features.float()
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
@@ -80,7 +86,7 @@ def _loss(network: nn.Module, views: Tensor, weights: Tensor, labels: Tensor) ->
     plain, marked, masks = (views / 255).split(1, dim=1)
     pixels = even_gain(255 * another_scanner(torch.cat([plain, marked])))
     with networks.mixed_precision():
-        outline, patches, presence = (each.unflatten(0, (2, -1)) for each in network(pixels))
+        outline, patches, presence = (each.unflatten(0, (2, -1)) for each in network(pixels)[:3])
     truth, found, area = functional.avg_pool2d(masks, 2), outline.sigmoid(), (-3, -2, -1)
     present = (truth.sum(area) > 2).float()
     dice = 2 * (found * truth).sum(area) / ((found + truth).sum(area) + 1)
@@ -101,9 +107,10 @@ def _loss(network: nn.Module, views: Tensor, weights: Tensor, labels: Tensor) ->
     )
 
 
-def fit_network(cases: Sequence[Case], views: int, progress: Progress) -> LesionNetwork:
-    """Train from DINOv2's weights on so many random ``views`` of the ``cases`` with a mask."""
-    network = LesionNetwork()
+def fit_network(
+    network: LesionNetwork, cases: Sequence[Case], views: int, progress: Progress
+) -> LesionNetwork:
+    """Train ``network`` on so many random ``views`` of the ``cases`` with a mask; return it."""
     groups = [
         {"params": list(block.parameters()), "lr": 8e-5 * 0.85 ** (_BLOCKS - 1 - depth)}
         for depth, block in enumerate(network.encoder.blocks)
@@ -128,5 +135,6 @@ def fit_network(cases: Sequence[Case], views: int, progress: Progress) -> Lesion
 
 
 def export_network(network: LesionNetwork, path: Path) -> None:
-    outputs = ("outline", "malignancy", "presence")
+    """Write the ONNX file that ``Look`` runs."""
+    outputs = ("outline", "malignancy", "presence", "features")
     networks.export(network, torch.zeros(1, 1, SIDE, SIDE), path, outputs, integer_matmul=True)

@@ -62,7 +62,7 @@ def _fit(model: Path, cases: Sequence[Case]) -> dict[int, Path]:
 def _train(folder: Path, cases: Sequence[Case]) -> None:
     weights = folder.with_suffix(".pt")
     if not weights.exists():
-        trained = fit_network(cases, VIEWS_OF_EACH_IMAGE * len(cases), no_progress)
+        trained = fit_network(LesionNetwork(), cases, VIEWS_OF_EACH_IMAGE * len(cases), no_progress)
         torch.save(trained.cpu().half().state_dict(), folder.with_suffix(".partial"))
         folder.with_suffix(".partial").replace(weights)
     network = LesionNetwork(pretrained=False)

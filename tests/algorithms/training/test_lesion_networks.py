@@ -1,0 +1,55 @@
+"""A few steps of each ultrasound network's training, from random weights, and its export."""
+
+import numpy as np
+import pytest
+import torch
+
+from senometry.images import Sonogram
+from senometry.lesion.calipers import caliper_input
+from senometry.lesion.finder import Finder
+from senometry.modelfiles import Network
+from senometry.training.lesion.caliper_network import train_caliper_network
+from senometry.training.lesion.cases import prepare
+from senometry.training.lesion.network import SIDE, LesionNetwork, export_network, fit_network
+from senometry.training.samples import Sample, no_progress
+from senonode.phantoms import ultrasound_image
+
+
+@pytest.fixture(scope="module")
+def samples():
+    def sample(lesion, label):
+        image = Sonogram(pixels=ultrasound_image(lesion=lesion).pixel_array)
+        rows, columns = np.indices(image.pixels.shape)
+        mask = np.hypot((columns - 320) / 90, (rows - 210) / 50) < (1 if lesion else 0)
+        names = {"name": label, "patient": label, "study": label, "source": "phantoms"}
+        return Sample(**names, fold=1, label=label, load=lambda: image, mask=lambda: mask)
+
+    return [sample("oval", "benign"), sample("irregular", "malignant"), sample(None, "normal")]
+
+
+def test_the_lesion_network_learns_and_its_export_computes_the_same(samples, tmp_path):
+    cases, network = prepare(samples, no_progress), LesionNetwork(pretrained=False)
+    fit_network(network, cases, 16, no_progress)
+    assert network.local.weight.abs().max() > 0
+    export_network(network, tmp_path / "network.onnx")
+    exported = Network((tmp_path / "network.onnx").read_bytes())
+    view = np.random.default_rng(0).normal(size=(1, 1, SIDE, SIDE)).astype(np.float32)
+    with torch.no_grad():
+        expected = network(torch.from_numpy(view))
+    for output, reference in zip(exported(view), expected, strict=True):
+        assert output.shape == reference.shape
+        assert np.abs(output - reference.numpy()).mean() < 0.05
+    clicked = Finder(exported, cases[0].pixels).clicked(np.array([240.0, 160.0]))
+    assert clicked.mask[160, 240]
+    assert clicked.embedding.shape == (768,)
+
+
+def test_the_caliper_network_learns_and_takes_pictures_of_any_size(samples, tmp_path):
+    tissue = caliper_input(samples[2].load().pixels[80:400, 104:520])[None]
+    maps = []
+    for steps in (1, 25):
+        train_caliper_network(samples, tmp_path / "calipers.onnx", steps, no_progress)
+        maps += Network((tmp_path / "calipers.onnx").read_bytes())(tissue)
+    assert maps[1].shape == (1, 1, 160, 208)
+    assert np.abs(maps[1] - maps[0]).mean() > 0.1
+    assert np.median(maps[1]) < -3
