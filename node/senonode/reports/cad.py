@@ -4,12 +4,7 @@ The templates are not extensible and their order is significant. A composition f
 for a side, so each breast's category goes into the impression's text.
 """
 
-from collections.abc import Iterator, Mapping
-
-from pydicom import Dataset
-
 from senometry.results import CATEGORIES, Category, Laterality, View
-from senonode.dicom import attributes
 from senonode.domain.assessment import Reference
 from senonode.reports import codes, content, wording
 from senonode.reports.codes import Code
@@ -28,18 +23,17 @@ from senonode.reports.content import (
 )
 from senonode.reports.evaluations import outcome
 from senonode.reports.findings import Findings, percent
-from senonode.reports.identity import valid_date, valid_time
 
 _LIBRARY_POSITION = (1, 2)
 
 
-def cad_report(findings: Findings, headers: Mapping[str, Dataset]) -> Tree:
+def cad_report(findings: Findings) -> Tree:
     reading = findings.reading
     algorithm = content.algorithm(PROPERTY, findings)
     status = outcome(findings)
 
-    library = [_entry(i.reference, i.laterality, i.view, headers) for i in reading.analysed]
-    library += [_entry(i.reference, i.laterality, None, headers) for i in reading.refused]
+    library = [_entry(i.reference, i.laterality, i.view) for i in reading.analysed]
+    library += [_entry(i.reference, i.laterality, None) for i in reading.refused]
     links = [content.link(PROPERTY, *_LIBRARY_POSITION, n + 1) for n in range(len(library))]
     succeeded = len(reading.analysed) if reading.density else 0
     analyses = [
@@ -95,37 +89,11 @@ def _analysis(heading: Code, algorithm: list[Item], images: list[Item]) -> Item:
     return container(INFERRED_FROM, heading, performed)
 
 
-def _entry(
-    reference: Reference, side: Laterality | None, view: View | None, headers: Mapping[str, Dataset]
-) -> Item:
+def _entry(reference: Reference, side: Laterality | None, view: View | None) -> Item:
     """TID 4020."""
     context = []
     if side:
         context.append(code(ACQUISITION, codes.IMAGE_LATERALITY, codes.BREASTS[side]))
     if view:
         context.append(code(ACQUISITION, codes.IMAGE_VIEW, codes.VIEWS[view]))
-    context += _acquisition(headers.get(reference.sop_instance_uid, Dataset()))
     return content.image(CONTAINS, None, reference, *context)
-
-
-def _acquisition(header: Dataset) -> Iterator[Item]:
-    """The rows of TID 4020 that copy the image's attributes, where those are well formed."""
-    orientation = attributes.texts(header, "PatientOrientation")
-    if len(orientation) == 2 and all(orientation):
-        yield text(ACQUISITION, codes.ORIENTATION_ROW, orientation[0])
-        yield text(ACQUISITION, codes.ORIENTATION_COLUMN, orientation[1])
-    for prefix, date, time in (
-        ("Study", codes.STUDY_DATE, codes.STUDY_TIME),
-        ("Content", codes.CONTENT_DATE, codes.CONTENT_TIME),
-    ):
-        if value := valid_date(header, f"{prefix}Date"):
-            yield content.date(ACQUISITION, date, value)
-        if value := valid_time(header, f"{prefix}Time"):
-            yield content.time(ACQUISITION, time, value)
-    spacing = attributes.numbers(header, "ImagerPixelSpacing") or attributes.numbers(
-        header, "PixelSpacing"
-    )
-    if len(spacing) == 2 and all(0 < mm < 100 for mm in spacing):
-        vertical, horizontal = (round(1000 * mm, 3) for mm in spacing)
-        yield number(ACQUISITION, codes.HORIZONTAL_SPACING, horizontal, codes.MICROMETRE)
-        yield number(ACQUISITION, codes.VERTICAL_SPACING, vertical, codes.MICROMETRE)

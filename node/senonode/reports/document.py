@@ -10,7 +10,6 @@ from pydicom.charset import convert_encodings, default_encoding
 from pydicom.datadict import dictionary_VR
 
 from senonode import __version__
-from senonode.dicom import attributes
 from senonode.domain.assessment import Reference
 from senonode.domain.kinds import ReportKind
 from senonode.reports import codes, wording
@@ -40,15 +39,12 @@ class Documents:
     def __init__(
         self,
         findings: Findings,
-        headers: Mapping[str, Dataset],
         predecessors: Mapping[ReportKind, Reference],
     ) -> None:
         self._findings = findings
         self._predecessors = predecessors
-        keys = [reference.sop_instance_uid for reference in findings.reading.references]
-        sources = [headers[key] for key in keys if key in headers]
-        self._identity = patient_and_study(sources)
-        self._first_series = _thousand_after(sources) + _TOPIC_SERIES[findings.topic]
+        self._identity = patient_and_study(findings.subject)
+        self._first_series = 9000 + _TOPIC_SERIES[findings.topic]
         self._now = datetime.now()
 
     def structured(self, kind: ReportKind, tree: Tree) -> Dataset:
@@ -95,6 +91,26 @@ class Documents:
         encodings = convert_encodings(declared) if declared else default_encoding
         report.set_original_encoding(False, True, encodings)
         return report
+
+    def rejection(self, rejects: Iterable[Reference]) -> Dataset:
+        note = self._instance("sr", "KO")
+        note.SOPClassUID = note.file_meta.MediaStorageSOPClassUID = (
+            uid.KeyObjectSelectionDocumentStorage
+        )
+        note.ValueType = "CONTAINER"
+        note.ConceptNameCodeSequence = [
+            _coded(Code("113037", "DCM", "Rejected for Patient Safety Reasons"))
+        ]
+        note.CurrentRequestedProcedureEvidenceSequence = self._hierarchy(rejects)
+        note.ContentSequence = [
+            _item(
+                RelationshipType="CONTAINS",
+                ValueType="COMPOSITE",
+                ReferencedSOPSequence=[_instance_reference(r)],
+            )
+            for r in rejects
+        ]
+        return note
 
     def secondary_capture(self, picture: Image) -> Dataset:
         findings = self._findings
@@ -173,13 +189,6 @@ class Documents:
                 ],
             )
         ]
-
-
-def _thousand_after(sources: Iterable[Dataset]) -> int:
-    """A series number that hangs the reports after the images, which GE numbers like 27555."""
-    numbers = [attributes.integer(source, "SeriesNumber") for source in sources]
-    highest = max((number for number in numbers if number < 10**9), default=0)
-    return max(9000, (highest // 1000 + 1) * 1000)
 
 
 def _item(**attributes: object) -> Dataset:

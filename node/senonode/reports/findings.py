@@ -21,6 +21,7 @@ from senometry.results import (
 )
 from senonode.domain.assessment import Assessment, ImageOutcome, Reference
 from senonode.domain.review import Review
+from senonode.domain.statement import Statement
 from senonode.domain.subject import Subject
 from senonode.domain.topics import Topic
 
@@ -95,16 +96,27 @@ class Findings:
     """What the model read before those changes."""
     review: Review | None
 
+    withdrawal: str = ""
+
     @classmethod
-    def of(cls, assessment: Assessment, topic: Topic, review: Review | None = None) -> Self:
-        adjusted = review.adjusted if review else None
+    def of(cls, statement: Statement) -> Self:
+        assessment, topic = statement.assessment, statement.topic
+        review = statement.review if statement.verified else None
+        reading = _reading(statement.reading, topic)
+        if statement.withdrawal:
+            refused = tuple(
+                RefusedImage(reference=r, laterality=None, reason="Withdrawn")
+                for r in reading.references
+            )
+            reading = Reading(analysed=(), refused=refused, density=None, provenance=None)
         return cls(
             topic=topic,
             study_instance_uid=assessment.study_instance_uid,
             subject=assessment.subject,
-            reading=_reading(adjusted or assessment, topic),
-            unedited=_reading(assessment, topic) if adjusted else None,
+            reading=reading,
+            unedited=_reading(assessment, topic) if review and review.edits.images else None,
             review=review,
+            withdrawal=statement.withdrawal.message if statement.withdrawal else "",
         )
 
     @property
@@ -196,6 +208,7 @@ def _lesion(lesion: Lesion) -> Lesion:
         outline=_rounded(lesion.outline),
         probability=round(float(lesion.probability), 3),
         raw_score=0.0,
+        impression="malignant" if lesion.probability > 0.1 else "benign",
         size=size,
     )
 

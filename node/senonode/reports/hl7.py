@@ -2,14 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
-from typing import Literal
 
 from senometry.results import CATEGORIES
-from senonode.domain.assessment import Assessment
-from senonode.domain.review import Review
-from senonode.domain.topics import Topic
+from senonode.domain.frozen import Frozen
+from senonode.domain.statement import Statement
 from senonode.reports import codes, wording
 from senonode.reports.codes import Code
 from senonode.reports.evaluations import evaluations
@@ -22,21 +20,31 @@ _ESCAPES = {"|": "F", "^": "S", "~": "R", "\\": "E", "&": "T"}
 _SPECIAL = re.compile(r"[|^~\\&\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-def build_oru(
-    assessment: Assessment,
-    topic: Topic,
-    *,
-    control_id: str,
-    status: Literal["P", "F", "C"],
-    review: Review | None = None,
-    receiving_application: str = "",
-    receiving_facility: str = "",
-) -> str:
-    """One topic's result, with each segment ended by a carriage return. Send it as UTF-8.
+class Hl7Site(Frozen):
+    """What one receiver needs in its messages."""
 
-    ``status`` is preliminary, final or corrected. The acknowledgement must quote ``control_id``.
-    """
-    findings = Findings.of(assessment, topic, review)
+    receiving_application: str = ""
+    receiving_facility: str = ""
+    sending_application: str = "SENONODE"
+    sending_facility: str = ""
+    assigning_authority: str = ""
+    """For PID-3, where the images name no issuer of the patient id."""
+    observation_codes: dict[str, str] = {}
+    """The site's own ``code^text^system`` for OBX-3, by the code that it replaces."""
+
+
+def build_oru(
+    statement: Statement, *, control_id: str, earlier: Sequence[Statement], site: Hl7Site
+) -> str:
+    """One statement, with each segment ended by a carriage return. Send it as UTF-8."""
+    findings = Findings.of(statement)
+    topic, review = findings.topic, findings.review
+    receiving_application, receiving_facility = site.receiving_application, site.receiving_facility
+    status = "P"
+    if statement.withdrawal:
+        status = "X"
+    elif statement.verified:
+        status = "C" if any(each.verified for each in earlier) else "F"
     subject = findings.subject
     now = _timestamp(datetime.now().astimezone())
     accession = _escape(subject.accession_number)

@@ -22,7 +22,6 @@ from senonode.reports.content import (
     number,
     text,
 )
-from senonode.reports.digest import findings_digest
 from senonode.reports.evaluations import evaluations
 from senonode.reports.findings import AnalysedImage, Findings, StudyDensity, percent
 from senonode.reports.identity import person_name
@@ -33,7 +32,7 @@ MAX_POINTS = 2000
 
 def measurement_report(findings: Findings) -> Tree:
     # OHIF keys its labels by tracking UID, so a revised report must not share the old one's.
-    scope = findings_digest(findings)
+    scope = uuid.uuid4().hex
     make_groups = _density_groups if findings.reading.density else _lesions
     groups = list(make_groups(findings, scope))
     children = [

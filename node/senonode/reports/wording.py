@@ -52,6 +52,8 @@ def image_label(image: AnalysedImage) -> str:
 def conclusion(findings: Findings) -> str:
     """The result, or that there is none."""
     lesion = findings.reading.lesion
+    if findings.withdrawal:
+        return f"This result is withdrawn. {findings.withdrawal}"
     if findings.category:
         result = f"BI-RADS density {findings.category}. {BI_RADS[findings.category]}"
     elif findings.impression and findings.review:
