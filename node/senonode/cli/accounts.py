@@ -37,7 +37,12 @@ def add_user(
     with _open(config, data_dir, create=True) as database:
         password = _new_password()
         add_user(
-            database, name, password, full_name or name, may_review=not viewer, actor=operator()
+            database,
+            name,
+            password,
+            full_name or name,
+            role="viewer" if viewer else "reader",
+            actor=operator(),
         )
     print(f"Added {'viewer' if viewer else 'reader'} {name}.")
 

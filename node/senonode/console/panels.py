@@ -8,7 +8,7 @@ from senometry.results import Density
 from senonode.domain.assessment import Assessment
 from senonode.domain.review import Edits, Review
 from senonode.domain.topics import Topic
-from senonode.records.results import History
+from senonode.records.results import latest_results
 from senonode.records.tables import Study
 from senonode.reports.findings import AnalysedImage, Findings, Reading
 
@@ -38,7 +38,7 @@ class Panel:
     def all_of(cls, study: Study) -> list[Self]:
         panels = []
         for topic in get_args(Topic):
-            history = History.of(study, topic)
+            history = latest_results(study)
             if latest := history.latest:
                 decided = [result for result in history.results if result.review_json]
                 decision = decided[-1].review if decided else None

@@ -10,6 +10,7 @@ import threading
 import unicodedata
 from datetime import datetime, timedelta
 from functools import cache
+from typing import Literal
 
 import sqlalchemy as sa
 from argon2 import PasswordHasher
@@ -20,6 +21,9 @@ from senonode.errors import SenonodeError
 from senonode.records.audit import AuditEvent
 from senonode.records.base import Base, now
 from senonode.records.database import Database
+
+Role = Literal["viewer", "reader", "administrator"]
+"""All may look, download and retry. ``User`` says what else each may do."""
 
 SHORTEST_PASSWORD = 12
 IDLE_TIME = timedelta(minutes=30)
@@ -42,14 +46,31 @@ class ThrottledError(AccountError):
 
 
 class User(Base):
+    """Somebody who may log in to the console."""
+
     __tablename__ = "users"
 
     name: Mapped[str] = mapped_column(primary_key=True)
     full_name: Mapped[str]
     """As it stands in the reports that the user signs."""
     password_hash: Mapped[str]
-    may_review: Mapped[bool]
+    role: Mapped[Role]
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def may_review(self) -> bool:
+        """Whether the user may change marks and sign."""
+        return self.role == "reader"
+
+    @property
+    def may_withdraw(self) -> bool:
+        """Whether the user may take a study's results back."""
+        return self.role in ("reader", "administrator")
+
+    @property
+    def may_erase(self) -> bool:
+        """Whether the user may delete a patient's data."""
+        return self.role == "administrator"
 
 
 class Login(Base):
@@ -89,7 +110,7 @@ def add_user(
     password: str,
     full_name: str,
     *,
-    may_review: bool = True,
+    role: Role = "reader",
     actor: str = "senonode",
 ) -> None:
     """Raises AccountError if the name is taken, or any of the three texts will not do."""
@@ -100,9 +121,7 @@ def add_user(
     with database.write() as session:
         if session.get(User, name):
             raise AccountError(f"There is already a user {name}.")
-        session.add(
-            User(name=name, full_name=full_name, password_hash=hashed, may_review=may_review)
-        )
+        session.add(User(name=name, full_name=full_name, password_hash=hashed, role=role))
         session.add(AuditEvent(actor=actor, action="added-user", detail=name))
 
 

@@ -121,7 +121,7 @@ def test_changing_a_password_ends_the_other_sessions(reader, stranger):
 
 
 def test_a_viewer_cannot_sign(stranger, database, add_study):
-    accounts.add_user(database, "vic", PASSWORD, "Vic Viewer", may_review=False)
+    accounts.add_user(database, "vic", PASSWORD, "Vic Viewer", role="viewer")
     stranger.log_in("vic")
     answer = stranger.post(f"/studies/{add_study()}/review", result=1, decision="d")
     assert answer.status_code == 403
