@@ -159,6 +159,10 @@ class HL7Destination(_Destination):
     port: Port
     application: str = ""
     facility: str = ""
+    sending_application: str = "SENONODE"
+    sending_facility: str = ""
+    assigning_authority: str = ""
+    observation_codes: dict[str, str] = {}
     max_age_days: PositiveFloat = 30
 
     @property

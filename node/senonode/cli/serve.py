@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 HttpPort = Annotated[
     int | None, typer.Option(metavar="N", help="Serve the console, health checks and metrics.")
 ]
+Send = Annotated[
+    str | None,
+    typer.Option(metavar="all|signed|none", help="Which results are sent.", show_default="all"),
+]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="How many analysis processes.")]
 
 
@@ -31,6 +35,7 @@ def serve(
         float | None,
         typer.Option(metavar="N", help="Wait for more images of a study.", show_default="30"),
     ] = None,
+    send: Send = None,
     http_port: HttpPort = None,
     workers: Workers = None,
     config: ConfigFile = None,
@@ -45,6 +50,7 @@ def serve(
         host=host,
         data_dir=data_dir,
         quiet_seconds=quiet_seconds,
+        send=send,
         http_port=http_port,
         workers=workers,
     )
@@ -54,6 +60,7 @@ def serve(
 def worker(
     pacs: Pacs = None,
     data_dir: DataDir = None,
+    send: Send = None,
     http_port: Annotated[
         int | None, typer.Option(metavar="N", help="Serve health checks and metrics.")
     ] = None,
@@ -63,7 +70,7 @@ def worker(
     """Analyse and deliver for the nodes that share a PostgreSQL database."""
     from senonode.config import load_settings
 
-    settings = load_settings(config, pacs=pacs, data_dir=data_dir, workers=workers)
+    settings = load_settings(config, pacs=pacs, data_dir=data_dir, send=send, workers=workers)
     if not settings.database_url:
         raise SetupError("A worker needs database_url. On SQLite, serve has workers of its own.")
     # The file's port is the node's, which may run on the same machine.

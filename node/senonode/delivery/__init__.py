@@ -1,1 +1,5 @@
-"""Sending results to their destinations: C-STORE, STOW-RS and HL7 over MLLP."""
+"""Sending results to their destinations.
+
+``courier.Courier`` takes what is due out of the records. ``protocol`` says what every kind of
+destination does, ``cstore``, ``stow`` and ``mllp`` do it, and ``kinds.transport_to`` picks one.
+"""

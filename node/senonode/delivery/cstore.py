@@ -1,14 +1,19 @@
 """Delivery by C-STORE."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
 
 from pydicom import dcmread
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom.presentation import build_context
+from pynetdicom.association import Association
+from pynetdicom.presentation import PresentationContext, build_context
 from pynetdicom.status import code_to_category
 
 from senonode.config import DicomDestination
+from senonode.delivery.protocol import Parcel, RefusedError, UnconfirmedError
 from senonode.dicom.associations import (
     VERIFICATION,
     UnreachableError,
@@ -18,49 +23,53 @@ from senonode.dicom.associations import (
 )
 
 _ALREADY_THERE = 0x0111
+_ECHO_SECONDS = 10
 
 
-def send(
-    title: str, destination: DicomDestination, files: Sequence[tuple[str, Path]]
-) -> Iterator[str | None]:
-    """Send files, each with its SOP class, and yield for each an error or ``None``.
+@dataclass(frozen=True)
+class CStoreTransport:
+    """Sends a batch of DICOM objects on one association."""
 
-    Stops early if the association breaks. Raises UnreachableError if there is none.
-    """
-    syntaxes: list[str | UID] = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
-    contexts = [build_context(sop_class, syntaxes) for sop_class in dict(files)]
-    seconds = destination.timeout_seconds
-    with associate(
-        title, destination.address, contexts, tls=destination.tls, timeout_seconds=seconds
-    ) as assoc:
-        accepted = {context.abstract_syntax for context in assoc.accepted_contexts}
-        for sop_class, path in files:
-            if sop_class not in accepted:
-                yield f"The destination does not accept {UID(sop_class).name}."
-                continue
-            try:
-                dataset = dcmread(path)
-            except OSError as error:
-                yield f"The report cannot be read from the spool: {error.strerror}."
-                continue
-            if not assoc.is_established:
-                raise UnreachableError(f"{destination.address} ended the association.")
-            with deadline([connection_of(assoc)], seconds):
-                status = assoc.send_c_store(dataset).get("Status")
-            if status is None:
-                yield "The destination aborted, or did not answer in time."
-                return
-            stored = status == _ALREADY_THERE or code_to_category(status) in ("Success", "Warning")
-            yield None if stored else f"The destination answered with status 0x{status:04X}."
+    ae_title: str
+    destination: DicomDestination
 
+    @contextmanager
+    def connect(self, parcels: Sequence[Parcel]) -> Iterator[Callable[[Parcel], None]]:
+        """Open an association for the parcels' classes."""
+        syntaxes: list[str | UID] = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
+        classes = {parcel.report.sop_class_uid for parcel in parcels if parcel.report}
+        contexts = [build_context(sop_class, syntaxes) for sop_class in sorted(classes)]
+        with self._associate(contexts, self.destination.timeout_seconds) as assoc:
+            yield partial(self._send, assoc)
 
-def echo(title: str, destination: DicomDestination) -> None:
-    with associate(
-        title,
-        destination.address,
-        [build_context(VERIFICATION)],
-        tls=destination.tls,
-        timeout_seconds=min(destination.timeout_seconds, 10),
-    ) as assoc:
-        if not assoc.is_established or assoc.send_c_echo().get("Status") != 0:
-            raise UnreachableError(f"{destination.address} does not answer C-ECHO.")
+    def echo(self) -> None:
+        """Send a C-ECHO."""
+        seconds = min(self.destination.timeout_seconds, _ECHO_SECONDS)
+        with self._associate([build_context(VERIFICATION)], seconds) as assoc:
+            if assoc.is_established:
+                with deadline([connection_of(assoc)], seconds):
+                    if assoc.send_c_echo().get("Status") == 0:
+                        return
+            raise UnreachableError(f"{self.destination.address} does not answer C-ECHO.")
+
+    def _associate(
+        self, contexts: Sequence[PresentationContext], seconds: float
+    ) -> AbstractContextManager[Association]:
+        peer, tls = self.destination.address, self.destination.tls
+        return associate(self.ae_title, peer, contexts, tls=tls, timeout_seconds=seconds)
+
+    def _send(self, assoc: Association, parcel: Parcel) -> None:
+        assert parcel.report is not None
+        sop_class = UID(parcel.report.sop_class_uid)
+        if sop_class not in {context.abstract_syntax for context in assoc.accepted_contexts}:
+            raise RefusedError(f"The destination does not accept {sop_class.name}.")
+        dataset = dcmread(BytesIO(parcel.read()))
+        parcel.last_check()
+        if not assoc.is_established:
+            raise UnreachableError(f"{self.destination.address} ended the association.")
+        with deadline([connection_of(assoc)], self.destination.timeout_seconds):
+            status = assoc.send_c_store(dataset).get("Status")
+        if status is None:
+            raise UnconfirmedError("The destination aborted, or did not answer in time.")
+        if status != _ALREADY_THERE and code_to_category(status) not in ("Success", "Warning"):
+            raise RefusedError(f"The destination answered with status 0x{status:04X}.")

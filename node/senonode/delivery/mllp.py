@@ -1,68 +1,91 @@
-"""Sends one HL7 v2 message over MLLP and checks its acknowledgement."""
+"""Delivery of HL7 v2 messages over MLLP, each on a connection of its own."""
 
-import asyncio
 import re
-import ssl
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
-import hl7
-from hl7.mllp import InvalidBlockError, open_hl7_connection
+from senonode.config import HL7Destination
+from senonode.delivery.connections import Line
+from senonode.delivery.protocol import Parcel, RefusedError, UnconfirmedError
+from senonode.reports import hl7
 
-from senonode.errors import SenonodeError
-
+_START, _END = b"\x0b", b"\x1c"
+_LONGEST_ANSWER = 1 << 16
 # HL7 table 0008. A commit accept (CA) means that the receiver has stored the message.
 _ACCEPTED = ("AA", "CA")
 _REFUSED = {"AE": "found an error in", "CE": "could not store", "AR": "rejected", "CR": "rejected"}
 
 
-class AcknowledgementError(SenonodeError):
-    """The receiver answered, but did not accept the message."""
+@dataclass(frozen=True)
+class MllpTransport:
+    """Sends statements as ORU^R01 messages in UTF-8."""
 
+    destination: HL7Destination
 
-def send(
-    host: str, port: int, message: str, timeout: float, tls: ssl.SSLContext | None = None
-) -> None:
-    """Deliver ``message`` as UTF-8 on a connection of its own.
+    @contextmanager
+    def connect(self, parcels: Sequence[Parcel]) -> Iterator[Callable[[Parcel], None]]:
+        """Open the first message's connection."""
+        with self._line() as line:
+            yield partial(self._send, line)
 
-    ``timeout`` (seconds) covers the whole exchange, so a receiver that trickles cannot hold it up.
-    Raises OSError when the receiver cannot be reached or gives no answer, and AcknowledgementError
-    when its answer is anything but an acceptance of this very message.
-    """
-    control_id = str(hl7.parse(message).segment("MSH")[10])
-    try:
-        # Only ASCII fields are read, whatever character set the answer is in.
-        answer = asyncio.run(_exchange(host, port, message.encode(), timeout, tls)).decode(
-            "latin-1"
+    def echo(self) -> None:
+        """Connect and hang up, since HL7 has no message that asks nothing."""
+        with self._line():
+            pass
+
+    def _line(self) -> Line:
+        to = self.destination
+        return Line(to.host, to.port, to.tls, to.timeout_seconds)
+
+    def _send(self, line: Line, parcel: Parcel) -> None:
+        assert parcel.statement is not None
+        to = self.destination
+        site = hl7.Hl7Site(
+            receiving_application=to.application,
+            receiving_facility=to.facility,
+            sending_application=to.sending_application,
+            sending_facility=to.sending_facility,
+            assigning_authority=to.assigning_authority,
+            observation_codes=to.observation_codes,
         )
-        acknowledgement = hl7.parse(re.sub(r"[\r\n]+", "\r", answer)).segment("MSA")
-        code, quoted = str(acknowledgement[1]), str(acknowledgement[2])
-    except OSError:  # A failed certificate check is a ValueError too.
-        raise
-    except (InvalidBlockError, hl7.ParseException, AssertionError, LookupError, ValueError):
-        raise AcknowledgementError("The answer is not an HL7 acknowledgement.") from None
-    # The receiver's own words are left out: they often quote the patient.
+        message = hl7.build_oru(
+            parcel.statement, control_id=parcel.id, earlier=parcel.earlier, site=site
+        )
+        block = _START + message.encode() + _END + b"\r"
+        with line.exchange() as connection:
+            parcel.last_check()
+            connection.sendall(block)
+            answer = _read_block(connection)
+        _check_acknowledgement(answer, parcel.id)
+
+
+def _read_block(connection: socket.socket) -> str:
+    received = b""
+    while _END not in received:
+        if len(received) > _LONGEST_ANSWER:
+            return ""
+        if not (part := connection.recv(_LONGEST_ANSWER)):
+            raise ConnectionResetError
+        received += part
+    # Only ASCII fields are read, whatever character set the answer is in.
+    return received.partition(_END)[0].decode("latin-1")
+
+
+def _check_acknowledgement(answer: str, control_id: str) -> None:
+    """The receiver's own words are left out of each error: they often quote the patient."""
+    segment = re.search(r"(?:^|[\r\n\x0b])MSA([^\w\r\n])([^\r\n]*)", answer)
+    if segment is None:
+        raise UnconfirmedError("The answer is not an HL7 acknowledgement.")
+    code, quoted, *_ = [field.strip() for field in (*segment[2].split(segment[1]), "")]
+    if quoted and quoted != control_id:
+        raise UnconfirmedError("The acknowledgement is for another message.")
+    # A receiver that cannot parse a message does not know its id, and rejects it without.
     if code in _REFUSED:
-        raise AcknowledgementError(f"The receiver {_REFUSED[code]} the message ({code}).")
+        raise RefusedError(f"The receiver {_REFUSED[code]} the message ({code}).")
     if code not in _ACCEPTED:
-        raise AcknowledgementError("The acknowledgement has an unknown code.")
-    if quoted != control_id:
-        raise AcknowledgementError("The acknowledgement is for another message.")
-
-
-async def _exchange(
-    host: str, port: int, block: bytes, timeout: float, tls: ssl.SSLContext | None
-) -> bytes:
-    try:
-        async with asyncio.timeout(timeout):
-            reader, writer = await open_hl7_connection(host, port, ssl=tls)
-            try:
-                writer.writeblock(block)
-                await writer.drain()
-                return bytes(await reader.readblock())
-            finally:
-                writer.close()
-                # Waiting for a TLS peer's goodbye could turn a delivery into a timeout.
-                writer.transport.abort()
-    except TimeoutError:
-        raise TimeoutError(f"No acknowledgement came within {timeout:g} s.") from None
-    except asyncio.IncompleteReadError:
-        raise ConnectionError("The receiver hung up without an acknowledgement.") from None
+        raise UnconfirmedError("The acknowledgement has an unknown code.")
+    if not quoted:
+        raise UnconfirmedError("The acknowledgement names no message (MSA-2).")

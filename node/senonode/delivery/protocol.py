@@ -25,12 +25,24 @@ class Parcel:
     """One thing to deliver: a DICOM object in the spool, or a statement to put into a message."""
 
     id: str
-    """At most 20 characters, and the same on every attempt, so that a receiver can tell a repeat."""
+    """At most 20 characters, the same on every attempt, so that a receiver can tell a repeat."""
     report: Reference | None = None
     file: Path | None = None
     statement: Statement | None = None
     earlier: Sequence[Statement] = ()
     """What this destination holds on the topic, or may hold, the oldest first."""
+    last_check: Callable[[], None] = lambda: None
+    """Called once the connection stands, just before the first byte. It raises to stop the parcel,
+    so a process that was paused does not send what another has overtaken meanwhile."""
+
+    def read(self) -> bytes:
+        """The DICOM file. Raises RefusedError."""
+        assert self.file is not None
+        try:
+            return self.file.read_bytes()
+        except OSError as error:
+            cause = f"The report cannot be read from the spool: {error.strerror}."
+            raise RefusedError(cause) from None
 
 
 class Transport(Protocol):
@@ -42,7 +54,8 @@ class Transport(Protocol):
         """Reach the destination, and give a function that sends one of ``parcels``.
 
         Entering raises UnreachableError if the destination is down. The function raises
-        RefusedError, UnconfirmedError, or UnreachableError if none of that parcel went out.
+        RefusedError, UnconfirmedError, or UnreachableError if the destination is down or turns
+        everything away, and so does not have that parcel.
         """
 
     def echo(self) -> None:

@@ -20,16 +20,16 @@ from senonode.errors import SenonodeError
 MAXIMUM_PDU_BYTES = 1 << 20
 VERIFICATION = UID("1.2.840.10008.1.1")
 
-# These would put whole data sets, names included, into log records.
-_config.LOG_HANDLER_LEVEL = "none"
-_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
-
 
 class UnreachableError(SenonodeError):
     """A peer is down or turns everything away. It may do better later."""
 
 
 def application_entity(title: str, timeout_seconds: float) -> AE:
+    """The node's end of an association, with pynetdicom's logging of data sets turned off."""
+    # They would put names into log records, and pynetdicom has these switches only globally.
+    _config.LOG_HANDLER_LEVEL = "none"
+    _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
     entity = AE(title)
     entity.implementation_version_name = f"SENONODE_{__version__}"[:16]
     entity.maximum_pdu_size = MAXIMUM_PDU_BYTES
@@ -39,6 +39,7 @@ def application_entity(title: str, timeout_seconds: float) -> AE:
 
 
 def tune(connection: socket.socket, timeout_seconds: float) -> None:
+    """Make a connection send at once, and give up on a read or write that stalls."""
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # pynetdicom's own timeouts do not end a read or write that stalls inside a PDU.
     connection.settimeout(timeout_seconds)
@@ -101,6 +102,7 @@ def associate(
 
 
 def connection_of(assoc: Association) -> socket.socket:
+    """An association's socket. Raises UnreachableError if it has closed."""
     if assoc.dul.socket is None or assoc.dul.socket.socket is None:
         raise UnreachableError("The connection closed.")
     return assoc.dul.socket.socket

@@ -7,6 +7,7 @@ from senonode.errors import SetupError
 
 
 def server_context(tls: ServerTLS) -> ssl.SSLContext:
+    """The context for a port that the node listens on. Raises SetupError."""
     try:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tls.client_ca)
         context.load_cert_chain(tls.certificate, tls.key, password="")
@@ -18,6 +19,7 @@ def server_context(tls: ServerTLS) -> ssl.SSLContext:
 
 
 def client_context(tls: ClientTLS) -> ssl.SSLContext:
+    """The context for a connection that the node opens. Raises SetupError."""
     try:
         context = ssl.create_default_context(cafile=tls.ca)
         if tls.certificate:

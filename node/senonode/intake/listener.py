@@ -39,6 +39,7 @@ class Listener:
             (evt.EVT_ACCEPTED, self._log_rejected_contexts),
             (evt.EVT_REJECTED, self._log_busy),
             (evt.EVT_C_STORE, receiver.store),
+            (evt.EVT_RELEASED, receiver.release),
             (evt.EVT_CONN_CLOSE, receiver.detach),
         ]
         try:

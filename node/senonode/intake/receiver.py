@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from pydicom import Dataset
 from pynetdicom.association import Association
@@ -15,7 +16,7 @@ from senonode.config import Settings
 from senonode.dicom.header import read_header
 from senonode.domain.reasons import Reason
 from senonode.errors import LimitError, UnreadableError
-from senonode.intake.filing import Arrival, file_arrival
+from senonode.intake.filing import Arrival, file_arrival, hasten
 from senonode.intake.incoming import Incoming, NoRoomError
 from senonode.intake.streaming import StreamingProvider
 from senonode.logs import log, log_error
@@ -37,10 +38,18 @@ class Receiver:
     spool: Spool
     wake: Callable[[], None] = lambda: None
     count: Callable[[str], None] = lambda outcome: None
+    _complete: WeakKeyDictionary[Association, set[int]] = field(default_factory=WeakKeyDictionary)
 
     def attach(self, event: Event) -> None:
         """Handler for an opened connection."""
         StreamingProvider(event.assoc, partial(Incoming, self.spool, self.settings))
+
+    def release(self, event: Event) -> None:
+        """Handler for a released association: the studies that it completed need not wait."""
+        if study_ids := self._complete.pop(event.assoc, None):
+            with suppress(SQLAlchemyError):
+                hasten(self.database, study_ids)
+            self.wake()
 
     def detach(self, event: Event) -> None:
         """Handler for a closed connection."""
@@ -100,6 +109,8 @@ class Receiver:
         filed = file_arrival(self.database, self.spool, arrival, self.settings.quiet_seconds)
         if not filed.kept:
             self.spool.delete([name])
+        if filed.complete and assoc.is_acceptor:
+            self._complete.setdefault(assoc, set()).add(filed.study_id)
         if filed.due:
             self.wake()
         log("image.received", study=filed.study_id, sender=arrival.sender, outcome=filed.outcome)
