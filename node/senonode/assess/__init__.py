@@ -2,7 +2,7 @@
 
 ``assess`` is the way in, for the node, the console and ``analyze`` alike. ``sorting`` reads the
 headers, ``reading`` takes each copy through its topic's reader (``mammograms``, ``ultrasound``),
-and ``standing`` chooses the copies that count. ``pictures.previews`` gives pictures without a model.
+and ``standing`` chooses the copies that count. ``pictures.previews`` decodes without a model.
 """
 
 from collections.abc import Mapping, Sequence

@@ -113,7 +113,7 @@ def _erase_study(session: Session, study: Study) -> list[str | None]:
 
 
 def _scrub(session: Session, study: Study, patient_id: str) -> list[str | None]:
-    """Take a patient out of a study that is another's: her images, and her name from its history."""
+    """Take a patient's images and identity out of a study that is another's."""
     hers = [image for image in study.images if image.patient_id == patient_id]
     misfiled = [result for result in study.results if result.patient_id == patient_id]
     names = [image.file for image in hers]

@@ -222,7 +222,7 @@ def _record(
     planned: TopicPlan,
     drafts: Sequence[Sequence[Draft]],
 ) -> None:
-    """Add the results, and queue their parcels in the same transaction so that none is forgotten."""
+    """Add the results, and queue their parcels with them so that none is forgotten."""
     decision, earlier = planned.decision, results.results_on(study, planned.topic)
     outbox.cancel(earlier, decision.cancel)
     outbox.revive_withdrawals(earlier, {name for step in decision.steps for name in step.to})

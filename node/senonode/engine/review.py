@@ -40,7 +40,7 @@ def pictures(
 
 
 def try_edits(engine: Engine, study_id: int, result_id: int, edits: Edits) -> Assessment:
-    """The reading that a reader was shown, with her marks. Nothing is stored. Raises ReviewError."""
+    """The reading that she was shown, with her marks. Nothing is stored. Raises ReviewError."""
     with engine.database.read() as session:
         study, shown = _shown(session, study_id, result_id)
         files = _files_seen(engine, study, shown)

@@ -177,7 +177,7 @@ def _add_image(
     verdict: Eligible | Reason,
     declared: bool,
 ) -> Image:
-    """A row for a copy. An object that is only ever skipped keeps one row, however often it comes."""
+    """A row for a copy. An object that is always skipped keeps one row, however often it comes."""
     header = arrival.header
     eligible = verdict if isinstance(verdict, Eligible) else None
     if earlier and not earlier.eligible and not eligible:

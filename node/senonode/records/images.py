@@ -45,7 +45,7 @@ def study_files(study: Study, spool: Spool) -> list[StudyFile]:
 
 
 def keep_standing(session: Session, study: Study, standing: Mapping[str, Standing]) -> list[str]:
-    """Leave one row for each instance that was analysed. Returns the files that no row names now."""
+    """Leave one row for each analysed instance. Returns the files that no row names now."""
     by_id = {image.id: image for image in study.images}
     files = {image.id: image.file for image in study.images}
     for image in by_id.values():

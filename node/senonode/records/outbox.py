@@ -1,4 +1,4 @@
-"""The deliveries: what is due, what came of an attempt, cancelling, and taking up failures again."""
+"""The deliveries: what is due, what came of an attempt, cancelling, and retrying."""
 
 import logging
 from collections.abc import Collection, Iterable, Sequence
