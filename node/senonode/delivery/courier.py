@@ -1,8 +1,12 @@
 """Takes a destination's due deliveries out of the records and writes back what came of each."""
 
 import logging
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from sqlalchemy.exc import SQLAlchemyError
 
 from senonode.config import Destination, Settings
 from senonode.delivery.kinds import transport_to
@@ -15,10 +19,15 @@ from senonode.records.spool import Spool
 from senonode.records.tables import Delivery
 
 
+class _NotDueError(Exception):
+    """The parcel in hand has been cancelled, or another process may have taken it over."""
+
+
 @dataclass
 class _Round:
     """What came of a batch, by the deliveries' numbers."""
 
+    offered_at: float | None = None
     delivered: list[int] = field(default_factory=list)
     errors: dict[int, str] = field(default_factory=dict)
     left: set[int] = field(default_factory=set)
@@ -71,12 +80,12 @@ class Courier:
         with transport_to(self.settings, destination).connect(list(fitting.values())) as send:
             with self.database.write() as session:
                 outbox.offer(session, list(fitting))
+            done.offered_at = time.monotonic()
             for key, parcel in fitting.items():
-                with self.database.read() as session:
-                    if not outbox.may_go(session, key):
-                        continue
                 try:
-                    send(parcel)
+                    send(replace(parcel, last_check=partial(self._check_still_due, key)))
+                except _NotDueError:
+                    continue
                 except UnreachableError:
                     raise
                 except RefusedError as refusal:
@@ -90,10 +99,29 @@ class Courier:
                     done.left.add(key)
                     done.delivered.append(key)
 
+    def _check_still_due(self, delivery_id: int) -> None:
+        asked = time.monotonic()
+        try:
+            with self.database.read() as session:
+                due = outbox.may_go(session, delivery_id)
+        except SQLAlchemyError as error:
+            raise UnreachableError(f"The records cannot be read: {describe(error)}") from None
+        if not due or self._may_be_replaced(asked):
+            raise _NotDueError
+
+    def _may_be_replaced(self, since: float) -> bool:
+        """Whether so long has passed that this process may have been paused and its work taken."""
+        return time.monotonic() - since > self.settings.failover_seconds / 2
+
     def _record(self, batch: Sequence[Delivery], done: _Round) -> None:
+        if not (done.offered_at or done.errors):
+            return
         with self.database.write() as session:
-            unsent = [each.id for each in batch if not each.offered and each.id not in done.left]
-            outbox.take_back_offer(session, unsent)
+            if done.offered_at and not self._may_be_replaced(done.offered_at):
+                unsent = [each.id for each in batch if not each.offered]
+                outbox.take_back_offer(session, set(unsent) - done.left)
+            for key in done.left:
+                outbox.mend_order(session, key)
             for key in done.delivered:
                 outbox.record_success(session, key)
             for key, error in done.errors.items():

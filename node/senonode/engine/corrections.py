@@ -51,7 +51,7 @@ def studies_of(session: Session, patient_id: str, issuer: str | None) -> list[St
     """
     if not patient_id.strip():
         raise CorrectionError("Give a patient id.")
-    holders = sa.union(
+    holders: sa.CompoundSelect[int] = sa.union(
         sa.select(Study.id).where(Study.patient_id == patient_id),
         sa.select(Result.study_id).where(Result.patient_id == patient_id),
         sa.select(Image.study_id).where(Image.patient_id == patient_id),

@@ -172,7 +172,7 @@ def _request(settings: Settings, study: Study, step: Step, lost: Reference | Non
     ]
     predecessors = {report.kind: report.reference for report in offered}
     if lost:
-        predecessors = {"sr": lost} | predecessors
+        predecessors.setdefault("sr", lost)
     return ReportRequest(
         statement,
         frozenset(possible & wanted),

@@ -76,7 +76,7 @@ def may_go(session: Session, delivery_id: int) -> bool:
     return session.scalar(sa.select(Delivery.id).where(*still)) is not None
 
 
-def take_back_offer(session: Session, delivery_ids: Sequence[int]) -> None:
+def take_back_offer(session: Session, delivery_ids: Collection[int]) -> None:
     """Note that these did not reach the destination after all."""
     unsent = Delivery.id.in_(delivery_ids), Delivery.state == "pending"
     session.execute(sa.update(Delivery).where(*unsent).values(offered=False))
@@ -96,8 +96,6 @@ def record_success(session: Session, delivery_id: int) -> None:
     delivery = session.get(Delivery, delivery_id, with_for_update=True)
     if delivery is None:  # Its patient was erased meanwhile.
         return
-    if delivery.state != "pending":
-        _repeat_last_word(session, delivery)
     delivery.attempts += 1
     delivery.state, delivery.offered, delivery.error = "delivered", True, None
     delivery.delivered_at = delivery.delivered_at or now()
@@ -112,14 +110,19 @@ def record_success(session: Session, delivery_id: int) -> None:
     )
 
 
-def _repeat_last_word(session: Session, late: Delivery) -> None:
-    """A process that was paused has sent a message after its successors, and overwritten them.
+def mend_order(session: Session, delivery_id: int) -> None:
+    """If a paused process has just sent a message after its successors, send the last one again.
 
-    DICOM objects stand side by side, so only a message needs its successor sent again.
+    DICOM objects stand side by side, so only a message can overwrite a newer one.
     """
-    series = sa.select(Delivery).where(_same_series, _other.id == late.id, Delivery.id > late.id)
+    series = sa.select(Delivery).where(
+        _same_series,
+        _other.id == delivery_id,
+        Delivery.id > delivery_id,
+        Delivery.state != "superseded",
+    )
     last = session.scalar(series.order_by(Delivery.id.desc()).limit(1))
-    if late.report_id is None and last and last.offered:
+    if last and last.offered and last.report_id is None:
         columns = ("study_id", "result_id", "destination", "topic", "kind")
         same = {column: getattr(last, column) for column in columns}
         session.add(Delivery(**same, queued_at=now(), due_at=now()))
