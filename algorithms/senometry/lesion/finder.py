@@ -62,6 +62,18 @@ class Finder:
         self._all = Window(0, 0, *pixels.shape[::-1])
         self._taken = np.zeros(pixels.shape, np.bool_)
 
+    def afresh(self) -> "Finder":
+        """A finder that has outlined nothing yet, and shares this one's look at the whole scan."""
+        other = Finder(self._network, self._pixels)
+        other._whole = self._whole
+        return other
+
+    def reserve(self, polygon: Floats) -> Mask:
+        """Count ``polygon`` as outlined, and return its mask."""
+        mask = fill(polygon, self._pixels.shape)
+        self._taken |= mask
+        return mask
+
     def drawn(self, polygon: Floats) -> Candidate:
         """Appraise a reader's outline. Raises ``UnusableImageError`` if it is next to empty."""
         mask = fill(polygon, self._pixels.shape)
@@ -189,8 +201,7 @@ class Finder:
         return float((mask & self._taken).sum() / max(1, min(mask.sum(), self._taken.sum())))
 
     def _take(self, polygon: Floats, close: Look) -> Candidate:
-        mask = fill(polygon, self._pixels.shape)
-        self._taken |= mask
+        mask = self.reserve(polygon)
         return Candidate(
             polygon=polygon, mask=mask, whole=self._whole.opinion(mask), close=close.opinion(mask)
         )

@@ -1,6 +1,6 @@
 """The ultrasound model: a frame or a loop in, outlined and assessed lesions out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +16,13 @@ from senometry.lesion.descriptors import Describer, orientation
 from senometry.lesion.features import outline_features
 from senometry.lesion.finder import Candidate, Finder
 from senometry.lesion.loops import representative
-from senometry.lesion.outlines import MOST_READER_OUTLINES, measure, reader_polygons
+from senometry.lesion.outlines import (
+    MOST_READER_OUTLINES,
+    measure,
+    middle,
+    overlap,
+    reader_polygons,
+)
 from senometry.lesion.scan import Scan
 from senometry.lesion.scanarea import find_scan_areas
 from senometry.lesion.scoring import LesionCalibration, Linear, PaperClassifier, logistic
@@ -28,6 +34,7 @@ from senometry.results import Box, Lesion, Marking, Outline, Point, Provenance, 
 CLASSIFIERS = ("default", "svm")
 NETWORK_FILE, ARRAYS_FILE, CALIPERS_FILE = "network.onnx", "classifiers.npz", "calipers.onnx"
 _LEAST_DOUBTFUL = 0.05
+_SAME_OUTLINE_DICE = 0.95
 
 
 class LesionModel:
@@ -88,24 +95,26 @@ class LesionModel:
         outlines: Sequence[Outline | NDArray[np.bool_]] | None = None,
         *,
         clicks: Sequence[Point] = (),
+        kept: Sequence[Outline] = (),
     ) -> ScanReading:
         """Assess one frame, as if it were the whole examination; ``combine`` joins several.
 
         A reader's ``outlines`` (polygons, or boolean masks of the image's size) replace the
-        measured and found lesions, even with an empty list. Each of the ``clicks`` adds the lesion
-        at that point. Raises ``UnusableImageError`` if the frame is not linear-array B-mode, or
-        if an outline is empty, or if an outline or a click is off the scan.
+        measured and found lesions, even with an empty list; only those whose outlines are in
+        ``kept`` then stay. Each of the ``clicks`` adds the lesion at that point. Raises
+        ``UnusableImageError`` if the frame is not linear-array B-mode, if an outline is empty, or
+        if an outline or a click is off the scan.
         """
+        if len(clicks) > MOST_READER_OUTLINES:
+            raise UnusableImageError(f"the reader clicked more than {MOST_READER_OUTLINES} lesions")
         areas = find_scan_areas(image)
         scans = [Scan.cut(image, area, self._calipers.find(image, area)) for area in areas]
         finders = {scan: Finder(self._network, scan.pixels) for scan in scans}
-        if len(clicks) > MOST_READER_OUTLINES:
-            raise UnusableImageError(f"the reader clicked more than {MOST_READER_OUTLINES} lesions")
         lesions = []
-        for polygon in reader_polygons(() if outlines is None else outlines, image.pixels.shape):
-            scan = _scan_at(scans, (polygon.min(axis=0) + polygon.max(axis=0)) / 2, "outline")
-            candidate = finders[scan].drawn(scan.from_image(polygon))
-            lesions.append(self._assess(image, scan, candidate, "outline", polygon))
+        if outlines is not None:
+            lesions += self._kept(image, finders, reader_polygons(kept, image.pixels.shape))
+            for polygon in reader_polygons(outlines, image.pixels.shape):
+                lesions.append(self._appraise(image, finders, polygon, "outline"))
         for point in map(np.array, clicks):
             scan = _scan_at(scans, point, "click")
             if clicked := finders[scan].clicked(scan.from_image(point)):
@@ -188,13 +197,40 @@ class LesionModel:
                 lesions.append(replace(lesion, confidence=logistic(logit)))
         return lesions
 
+    def _kept(
+        self, image: Sonogram, finders: Mapping[Scan, Finder], polygons: Sequence[Floats]
+    ) -> list[Lesion]:
+        """The unaided lesions that have these outlines. Any other outline counts as a click."""
+        if not polygons:
+            return []
+        unaided = [
+            lesion
+            for scan, finder in finders.items()
+            for lesion in self._unaided(image, scan, finder.afresh())
+        ]
+        lesions = []
+        for polygon in polygons:
+            same = [each for each in unaided if overlap(each.outline, polygon) > _SAME_OUTLINE_DICE]
+            if same:
+                scan = _scan_at(finders, middle(polygon), "outline")
+                finders[scan].reserve(scan.from_image(polygon))
+            lesions.append(same[0] if same else self._appraise(image, finders, polygon, "click"))
+        return list(dict.fromkeys(lesions))
+
+    def _appraise(
+        self, image: Sonogram, finders: Mapping[Scan, Finder], polygon: Floats, marked_by: Marking
+    ) -> Lesion:
+        scan = _scan_at(finders, middle(polygon), "outline")
+        candidate = finders[scan].drawn(scan.from_image(polygon))
+        return self._assess(image, scan, candidate, marked_by, polygon)
+
     def _assess(
         self,
         image: Sonogram,
         scan: Scan,
         candidate: Candidate,
         marked_by: Marking | None,
-        drawn: Floats | None = None,
+        given: Floats | None = None,
     ) -> Lesion:
         features = outline_features(scan.pixels, candidate.polygon)
         score = float(self._paper(features))
@@ -202,11 +238,11 @@ class LesionModel:
             score = float(self._fusion(np.append(candidate.suspicion, score)))
         if self._correction is not None:
             score += float(self._correction(candidate.embedding))
-        polygon = _simplified(scan.to_image(candidate.polygon)) if drawn is None else drawn
+        polygon = _simplified(scan.to_image(candidate.polygon)) if given is None else given
         spacing = image.spacing_mm
         return Lesion(
             outline=_points(polygon),
-            drawn_by_reader=drawn is not None,
+            drawn_by_reader=marked_by == "outline",
             marked_by=marked_by,
             probability=self.calibration.probability(score),
             impression=self.calibration.impression(score),
@@ -225,7 +261,7 @@ def load_caliper_finder(folder: ModelFolder | None = None) -> CaliperFinder:
     return CaliperFinder(folder.network(CALIPERS_FILE))
 
 
-def _scan_at(scans: Sequence[Scan], point: Floats, mark: str) -> Scan:
+def _scan_at(scans: Iterable[Scan], point: Floats, mark: str) -> Scan:
     for scan in scans:
         if scan.area.holds(*point):
             return scan

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from senometry.agreement import dice
 from senometry.arrays import Floats
 from senometry.errors import UnusableImageError
 from senometry.results import LesionSize, Outline
@@ -103,6 +104,18 @@ def _checked(points: Floats, shape: tuple[int, ...]) -> Floats:
 def area(polygon: Floats) -> float:
     """The area that a simple polygon encloses, in the square of its unit."""
     return float(cv2.contourArea(polygon.astype(np.float32)))
+
+
+def middle(outline: ArrayLike) -> Floats:
+    """The centre of the upright rectangle around an outline."""
+    return np.asarray((np.min(outline, axis=0) + np.max(outline, axis=0)) / 2, float)
+
+
+def overlap(first: ArrayLike, second: ArrayLike) -> float:
+    """The Dice overlap of two outlines."""
+    corners = np.vstack([first, second])
+    origin, size = corners.min(axis=0), np.maximum(np.ptp(corners, axis=0), 1)
+    return dice(*(fill((each - origin) * 64 / size, (64, 64)) for each in (first, second)))
 
 
 def measure(polygon: Floats, spacing_mm: tuple[float, float], skin_row: float) -> LesionSize:

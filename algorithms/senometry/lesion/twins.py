@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from senometry.agreement import dice
-from senometry.lesion.outlines import fill
+from senometry.lesion.outlines import overlap
 from senometry.lesion.tiers import by_suspicion
 from senometry.lesion.views import Pixels, resize
 from senometry.results import Lesion, ScanReading
@@ -52,8 +51,8 @@ def _scored(lesion: Lesion, clean: Sequence[Lesion]) -> Lesion:
     if lesion.marked_by != "calipers" or not clean:
         return lesion
     # The score settles a tie, so that the order of the images does not.
-    twin = max(clean, key=lambda other: (_overlap(lesion, other), other.raw_score))
-    if _overlap(lesion, twin) < _SAME_LESION_DICE:
+    twin = max(clean, key=lambda other: (overlap(lesion.outline, other.outline), other.raw_score))
+    if overlap(lesion.outline, twin.outline) < _SAME_LESION_DICE:
         return lesion
     return replace(
         lesion,
@@ -63,9 +62,3 @@ def _scored(lesion: Lesion, clean: Sequence[Lesion]) -> Lesion:
         shape=twin.shape,
         margin=twin.margin,
     )
-
-
-def _overlap(first: Lesion, second: Lesion) -> float:
-    corners = np.vstack([first.outline, second.outline])
-    origin, size = corners.min(axis=0), np.ptp(corners, axis=0)
-    return dice(*(fill((each.outline - origin) * 64 / size, (64, 64)) for each in (first, second)))

@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from senometry.results import Box
+from senometry.results import Box, Point
 
 _WORKING_SIDE = 400
 _OFF_THE_MAP = 24
 """Distance in Cb and Cr from the tint at which a pixel counts as coloured."""
 _STRONGEST_TINT = 60
+_CALIPER_RADIUS = 18
 _LEAST_FLOW, _LEAST_WASH = 0.0001, 0.02
 """Shares of the scan: in the reds and blues of flow, and in any colour."""
 
@@ -23,9 +24,20 @@ def to_grey(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
-def has_overlay(pixels: NDArray[np.uint8], areas: Sequence[Box]) -> bool:
-    """Whether any of ``areas`` of a grey or RGB frame has colour laid over the tissue."""
-    return pixels.ndim == 3 and any(
+def has_overlay(
+    pixels: NDArray[np.uint8], areas: Sequence[Box], calipers: Sequence[Point] = ()
+) -> bool:
+    """Whether any of ``areas`` of a grey or RGB frame has colour laid over the tissue.
+
+    The colour of ``calipers`` does not count, however bold they are.
+    """
+    if pixels.ndim == 2:
+        return False
+    if calipers:
+        pixels = pixels.copy()
+        for x, y in calipers:
+            cv2.circle(pixels, (int(x), int(y)), _CALIPER_RADIUS, (0, 0, 0), cv2.FILLED)
+    return any(
         _is_overlaid(pixels[_span(box.top, box.height), _span(box.left, box.width)])
         for box in areas
     )

@@ -15,6 +15,7 @@ import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset
 
+from senometry.lesion.outlines import MOST_READER_OUTLINES, STRAY_SHARE, middle
 from senometry.results import Box, Outline
 from senonode.dicom.attributes import integer, items, numbers, term, text, value
 from senonode.dicom.frames import read_frames
@@ -23,8 +24,6 @@ from senonode.domain.options import Limits
 from senonode.domain.text import words
 from senonode.errors import LimitError, OutlineError
 
-MOST_OUTLINES = 64
-"""In one object."""
 _LEAST_AREA = 16
 """In pixels."""
 
@@ -101,8 +100,8 @@ def read_marks(header: Header, images: Mapping[str, Header], limits: Limits) -> 
         check_frame(frames, image)
         outline = checked(points, image)
         marks.append(Mark(image.reference.sop_instance_uid, int(frames[0]), outline))
-        if len(marks) > MOST_OUTLINES:
-            raise LimitError(f"It holds more than {MOST_OUTLINES} outlines.")
+        if len(marks) > MOST_READER_OUTLINES:
+            raise LimitError(f"It holds more than {MOST_READER_OUTLINES} outlines.")
     return marks
 
 
@@ -110,7 +109,7 @@ def checked(points: Outline | NDArray[np.float64], image: Header) -> Outline:
     """The outline, cut to the image if it strays a little. Raises OutlineError."""
     corners = np.array(points, np.float64).reshape(-1, 2)
     size = np.array([image.columns, image.rows])
-    if not ((corners >= -0.05 * size) & (corners <= 1.05 * size)).all():
+    if not ((corners >= -STRAY_SHARE * size) & (corners <= (1 + STRAY_SHARE) * size)).all():
         raise OutlineError("An outline lies outside its image.")
     corners = corners.clip(0, size)
     if _area(corners) < _LEAST_AREA:
@@ -134,12 +133,12 @@ def check_boxes(boxes: Sequence[Box], image: Header) -> None:
 
 def lies_in(outline: Outline, areas: Sequence[Box]) -> bool:
     """Whether an outline's middle is in one of ``areas``."""
-    x, y = (np.min(outline, axis=0) + np.max(outline, axis=0)) / 2
+    x, y = middle(outline)
     return any(0 <= x - box.left < box.width and 0 <= y - box.top < box.height for box in areas)
 
 
-def overlap(a: Outline, b: Outline) -> bool:
-    """Whether two outlines are of one lesion: the middle of one lies within the other."""
+def of_one_lesion(a: Outline, b: Outline) -> bool:
+    """Whether the centre of either outline lies within the other."""
     first, second = np.array(a, np.float32), np.array(b, np.float32)
     return any(
         cv2.pointPolygonTest(cv2.convexHull(outer), inner.mean(axis=0).tolist(), False) >= 0

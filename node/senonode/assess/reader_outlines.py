@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from senometry.lesion.outlines import MOST_READER_OUTLINES
 from senometry.results import Outline
 from senonode.assess import outlines
 from senonode.assess.outlines import Mark
@@ -49,24 +50,29 @@ class ReaderOutlines:
     def _add(self, entry: Entry, marks: Sequence[Mark]) -> None:
         for mark in marks:
             standing = self._by_image[mark.image_uid]
-            replaced = mark.image_uid in self._edits.outlines or any(
+            replaced = mark.image_uid in self._edits.images or any(
                 later.frame_number == mark.frame_number
-                and outlines.overlap(later.outline, mark.outline)
+                and outlines.of_one_lesion(later.outline, mark.outline)
                 for later in standing
             )
-            if not replaced and len(standing) < outlines.MOST_OUTLINES:
+            if not replaced and len(standing) < MOST_READER_OUTLINES:
                 standing.append(mark)
                 self._by_source[entry].append(mark)
         if marks and entry not in self._by_source:
             self._skipped[entry] = reason("outline-superseded")
 
     def on(self, image: Header) -> dict[int, list[Outline]]:
-        """The outlines on an image, by frame index from 0. Raises OutlineError for a bad edit."""
+        """The outlines on an image, by frame index from 0. Raises OutlineError for a bad edit.
+
+        An image that was edited in the console has an entry for that frame, perhaps an empty one.
+        """
         uid = image.reference.sop_instance_uid
-        if uid in self._edits.outlines:
+        if uid in self._edits.images:
             number = self._edits.frame_numbers.get(uid, 1 if image.frames == 1 else 0)
             outlines.check_frame([number], image)
-            return {number - 1: [outlines.checked(o, image) for o in self._edits.outlines[uid]]}
+            return {
+                number - 1: [outlines.checked(o, image) for o in self._edits.outlines.get(uid, ())]
+            }
         by_frame = defaultdict(list)
         for mark in self._by_image.get(uid, ()):
             by_frame[mark.frame_number - 1].append(mark.outline)
