@@ -18,7 +18,6 @@ import requests
 from senonode import phantoms
 from senonode.config import Peer
 from senonode.demo.pacs import SmallPacs, send_files
-from tests.support.faults import children
 from tests.support.needs import program
 from tests.support.node import mammograms, save, wait_for, write_config
 from tests.support.orthanc import listening, private_network
@@ -32,6 +31,14 @@ from senonode import phantoms
 pixels = phantoms.mammography_study(views=[("R", "CC")])[0].pixel_array * 16
 DensityModel.load().read(Mammogram(pixels=pixels, spacing_mm=(0.2, 0.2), laterality="R", view="CC"))
 LesionModel.load().read(Sonogram(pixels=phantoms.ultrasound_image().pixel_array))
+"""
+CHILD_THAT_CALLS = """
+import os, socket
+if os.fork():
+    os.wait()
+else:
+    socket.create_connection({address})
+    os.mkdir(os.path.expanduser("~/id"))
 """
 
 
@@ -73,8 +80,7 @@ def files(tmp_path):
 def test_the_watch_sees_what_a_child_process_does(watch):
     with socket.create_server(("127.0.0.1", 0)) as mock:
         address = mock.getsockname()
-        child = f"import os, socket; socket.create_connection({address}); os.mkdir(os.environ['HOME'] + '/id')"  # noqa: E501
-        watch.run("-c", f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])")
+        watch.run("-c", CHILD_THAT_CALLS.format(address=address))
     assert (watch.reached(), watch.left_at_home()) == ({address}, [Path(watch.home, "id")])
 
 
@@ -102,6 +108,6 @@ def test_a_node_reaches_only_its_pacs(watch, files, tmp_path):
                     for page in ("login", "metrics"):
                         assert http.get(f"http://127.0.0.1:8080/{page}", timeout=60).ok
             finally:
-                for node in children(tracer.pid):
-                    os.kill(node, signal.SIGTERM)
+                node = Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children").read_text()
+                os.kill(int(node), signal.SIGTERM)
     assert (watch.reached(), watch.left_at_home()) == ({("127.0.0.1", pacs.port)}, [])

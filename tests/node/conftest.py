@@ -1,5 +1,7 @@
+import json
 import subprocess
 from contextlib import ExitStack, suppress
+from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -9,15 +11,21 @@ from senonode.delivery.courier import Courier
 from senonode.demo.pacs import send_files
 from senonode.dicom.associations import UnreachableError
 from senonode.domain.options import AnalysisOptions
-from senonode.engine import analysis
+from senonode.domain.review import Review
+from senonode.engine import analysis, review
 from senonode.engine.parts import Engine
 from senonode.engine.workers import WorkerPool
 from senonode.intake.listener import Listener
 from senonode.intake.receiver import Receiver
-from senonode.records import studies
+from senonode.programme.export import export
+from senonode.records import retention, studies
+from senonode.records.base import now
 from senonode.records.database import Database
+from senonode.records.selection import Selection
 from senonode.records.spool import Spool
+from senonode.records.tables import Result, Study
 from tests.support.faults import MoodyPacs
+from tests.support.hospital import Ris
 from tests.support.needs import program
 from tests.support.node import save, write_config
 from tests.support.orthanc import private_network
@@ -46,11 +54,36 @@ class Site:
             return studies.due(session, 100)
 
     def work(self):
+        self.analyse()
+        self.deliver()
+
+    def analyse(self):
         for study_id in self.due():
             analysis.analyse(self.engine, study_id)
+
+    def deliver(self):
         for name in self.settings.routes:
             with suppress(UnreachableError):
                 Courier(self.settings, self.database, self.spool).deliver(name)
+
+    def feed(self, datasets, **options):
+        """Send, let the node work, and return the first study."""
+        assert set(self.send(datasets, **options)) == {0}
+        self.work()
+        return self.rows(Study)[0]
+
+    def sign(self, topic="density", study=1, result=None, **decision):
+        """Sign a result, by default the newest on a topic."""
+        shown = [r for r in self.rows(Result) if (r.study_id, r.topic) == (study, topic)][-1]
+        signed = Review(reader="A^B", organization="C", reviewed_at=now(), **decision)
+        return review.sign(self.engine, study, result or shown.id, signed, actor="reader")
+
+    def expire(self):
+        retention.delete_expired(self.database, self.spool, timedelta(0))
+
+    def exported(self, **filters):
+        pieces = export(self.database, Selection.parse(filters), "jsonl", actor="test")
+        return [json.loads(line) for line in "".join(pieces).splitlines()]
 
     def rows(self, table):
         with self.database.read() as session:
@@ -87,6 +120,19 @@ def make_site(tmp_path, pool):
 def pacs():
     with MoodyPacs() as pacs:
         yield pacs
+
+
+@pytest.fixture
+def ris():
+    with Ris() as ris:
+        yield ris
+
+
+@pytest.fixture
+def hospital(make_site, pacs, ris):
+    """A site that sends SRs to a PACS and messages to a RIS, whatever the study's age."""
+    archive = {"name": "pacs", "address": pacs.address, "objects": ["sr"]}
+    return make_site(destinations=[archive, ris.destination(max_age_days=36500)])
 
 
 @pytest.fixture

@@ -125,8 +125,7 @@ def carrying_out(
                 raise OvertakenError("The study changed meanwhile. Look at it, then decide again.")
             for topic, topic_drafts in zip(planned.topics, drafts, strict=True):
                 _record(engine.settings, session, study, topic, topic_drafts)
-            if any(topic.decision.steps for topic in planned.topics):
-                list_results(study)
+            list_results(study)
             yield session, study
             # A commit may go through although it raises, so from here on the files stay.
             committing = True
