@@ -3,12 +3,15 @@
 import copy
 import csv
 import struct
+import warnings
+from contextlib import contextmanager
 from itertools import accumulate
 
 import cv2
 import imagecodecs
 import numpy as np
-from pydicom import dcmwrite, uid
+from pydicom import DataElement, config, dcmwrite, uid
+from pydicom.datadict import dictionary_VR
 from pydicom.encaps import encapsulate
 
 from senonode import phantoms
@@ -57,20 +60,34 @@ def _case(name):
     return next(r for r in labels("ultrasound/breast-lesions-usg") if r["file"].stem == name)
 
 
+@contextmanager
+def faults_allowed():
+    """While a test makes a faulty file, or reads one back with pydicom."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pydicom")
+        yield
+
+
 def changed(dataset, **attributes):
-    """A copy with attributes set by keyword, or removed where the value is ``None``."""
-    dataset = copy.deepcopy(dataset)
+    """A copy with attributes set by keyword, or removed where the value is ``None``.
+
+    Values may break the standard's rules, as real ones do.
+    """
+    with faults_allowed():
+        dataset = copy.deepcopy(dataset)
     for keyword, value in attributes.items():
         dataset.pop(keyword, None)
         if value is not None:
-            setattr(dataset, keyword, value)
+            vr = dictionary_VR(keyword)
+            dataset.add(DataElement(keyword, vr, value, validation_mode=config.IGNORE))
     return dataset
 
 
 def save(dataset, path):
     """Write a DICOM file in the dataset's own transfer syntax, and return its path."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    dcmwrite(path, dataset, enforce_file_format=True)
+    with faults_allowed():
+        dcmwrite(path, dataset, enforce_file_format=True)
     return path
 
 
@@ -83,7 +100,7 @@ def encoded(dataset, syntax, *, fragments=1, offset_table=True):
 
     JPEG baseline keeps only 8 bits, so deeper pixels and their window are scaled down.
     """
-    dataset = copy.deepcopy(dataset)
+    dataset = changed(dataset)
     shape = (-1, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel)
     dtype = f"<u{dataset.BitsAllocated // 8}"
     count = int(dataset.get("NumberOfFrames", 1)) * np.prod(shape[1:])

@@ -10,6 +10,8 @@ from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
 from pydicom.tag import Tag
 
+from tests.support.dicom import faults_allowed
+
 ROUNDS = int(os.environ.get("MUTATION_ROUNDS", "40"))
 """Mutants of each specimen. Raise it for a longer search."""
 
@@ -34,13 +36,16 @@ ReferencedContentItemIdentifier"""
 
 def file_bytes(dataset):
     buffer = io.BytesIO()
-    dcmwrite(buffer, dataset, enforce_file_format=True)
+    with faults_allowed():
+        dcmwrite(buffer, dataset, enforce_file_format=True)
     return buffer.getvalue()
 
 
 def mutated(data, rng):
     """A damaged copy of an explicit VR little endian file. ``rng`` is a ``random.Random``."""
-    return (_with_odd_values if rng.random() < 0.6 else _with_odd_bytes)(data, rng)
+    damage = _with_odd_values if rng.random() < 0.6 else _with_odd_bytes
+    with faults_allowed():
+        return damage(data, rng)
 
 
 def _with_odd_bytes(data, rng):

@@ -14,6 +14,7 @@ from senonode.assess.colour import to_grey
 from senonode.dicom.display import as_displayed
 from senonode.dicom.frames import read_frames
 from senonode.dicom.header import Header, read_header
+from senonode.dicom.overlays import read_overlay
 from senonode.domain.assessment import Assessment
 from senonode.domain.files import PREVIEW_PIXELS, Preview, StudyFile
 from senonode.domain.likeness import GRID, encode_likeness
@@ -43,11 +44,25 @@ def read_mammogram(header: Header, laterality: Laterality, view: View, limits: L
     return Mammogram(pixels=pixels, spacing_mm=spacing_mm, laterality=laterality, view=view)
 
 
-def sonograms(header: Header, frames: Sequence[NDArray[np.uint8]]) -> list[Sonogram]:
-    """Displayed ultrasound frames in grey, with the header's panes and scale."""
+def sonograms(
+    header: Header, frames: Sequence[NDArray[np.uint8]], indices: Sequence[int] | None = None
+) -> list[Sonogram]:
+    """Displayed ultrasound frames, with the header's panes, scale and overlay planes.
+
+    ``indices`` are the frames' places in the object, by default from the first on.
+    """
     spacing_mm = ultrasound.spacing_mm(header)
     regions = tuple(pane.box for pane in ultrasound.panes(header))
-    return [Sonogram(pixels=to_grey(f), spacing_mm=spacing_mm, regions=regions) for f in frames]
+    return [
+        Sonogram(
+            pixels=to_grey(frame),
+            spacing_mm=spacing_mm,
+            regions=regions,
+            colour=frame if frame.ndim == 3 else None,
+            overlay=read_overlay(header, index),
+        )
+        for frame, index in zip(frames, indices or range(len(frames)), strict=True)
+    ]
 
 
 def preview(grey: NDArray[Any], longest: int = PREVIEW_PIXELS) -> Preview:

@@ -53,6 +53,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class SortedStudy:
+    """The files of the study that most of them belong to, and the rest."""
+
     study_instance_uid: str
     objects: list[list[Entry]]
     """The copies of each SOP instance, the newest and best first, in the order of acquisition."""
@@ -61,7 +63,7 @@ class SortedStudy:
 
 
 def sort_study(files: Sequence[StudyFile], limits: Limits) -> SortedStudy:
-    """Read and eligibility_of each header. The result does not depend on the order of ``files``."""
+    """Read and judge each header. The result does not depend on the order of ``files``."""
     read, set_aside = [], []
     on_disk = [(file, file.path) for file in files if file.path]
     for file, path in sorted(on_disk, key=lambda pair: (pair[0].name, pair[1])):

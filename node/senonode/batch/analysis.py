@@ -28,6 +28,8 @@ class Output:
 
 @dataclass(frozen=True)
 class StudyResult:
+    """What came of one study's files."""
+
     first_file: str
     assessment: Assessment | None
     reports: tuple[Path, ...] = ()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from senonode.domain.files import StudyFile
 from senonode.domain.options import Limits
+from senonode.domain.text import printable
 from senonode.errors import UnreadableError
 
 Complaint = Callable[[str, str], None]
@@ -16,7 +17,7 @@ Complaint = Callable[[str, str], None]
 
 def display_name(path: Path) -> str:
     """A path as text that is safe to print, whatever bytes it holds."""
-    return "".join(letter if letter.isprintable() else "\ufffd" for letter in str(path))
+    return printable(str(path), "\ufffd")
 
 
 class Catalogue:
@@ -35,16 +36,20 @@ class Catalogue:
                 )
 
     def close(self) -> None:
+        """Delete the index."""
         self._index.close()
 
     def count_files(self) -> int:
+        """How many files were found, DICOM or not."""
         return int(self._index.execute("SELECT count(*) FROM file").fetchone()[0])
 
     def count_studies(self) -> int:
+        """How many studies ``read_headers`` met."""
         return int(self._index.execute("SELECT count(DISTINCT study) FROM file").fetchone()[0])
 
-    def read_headers(self, limits: Limits, advance: Callable[[], None]) -> None:
+    def read_headers(self, limits: Limits, advance: Callable[[], None] = lambda: None) -> None:
         """Learn each file's study. Plain companions, such as a viewer on a CD, are passed over."""
+        # Imported here so that workers, which the caller starts first, load at the same time.
         from senonode.dicom.header import read_header
         from senonode.dicom.structure import NotDicomError
 

@@ -1,22 +1,24 @@
 """``senonode analyze``: the node's assessment and reports, from files."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from senonode.cli.common import ConfigFile
+from senonode.domain.kinds import USUAL_KINDS, ReportKind
 
 _FILES_OF_ONE_STUDY = 8
 """Up to so many files, a second worker would only slow the start."""
 
 
-class Kind(StrEnum):
-    sr = "sr"
-    sr3d = "sr3d"
-    cad = "cad"
-    summary = "summary"
+_KINDS = get_args(ReportKind)
+
+
+def _known_kinds(kinds: list[str] | None) -> list[str] | None:
+    if set(kinds or ()) - set(_KINDS):
+        raise typer.BadParameter(f"Choose from {', '.join(_KINDS)}.")
+    return kinds
 
 
 def analyze(
@@ -35,9 +37,12 @@ def analyze(
         typer.Option("--breast", help="Take ultrasound that names no body part to show a breast."),
     ] = False,
     kind: Annotated[
-        list[Kind] | None,
+        list[str] | None,
         typer.Option(
-            help="A kind of report to write; repeatable.", show_default="sr, cad, summary"
+            metavar="|".join(_KINDS),
+            callback=_known_kinds,
+            help="A kind of report to write; repeatable.",
+            show_default=", ".join(USUAL_KINDS),
         ),
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Studies analysed at once.")] = None,
@@ -48,13 +53,11 @@ def analyze(
     Exit status: 0 done, skips included; 1 something could not be read or analysed; 2 wrong usage.
     """
     from contextlib import closing
-    from typing import get_args
 
     from senonode.batch.analysis import Batch, Output
     from senonode.batch.catalogue import Catalogue
     from senonode.cli.printer import Printer
     from senonode.config import load_settings
-    from senonode.domain.kinds import ReportKind
     from senonode.errors import SetupError
 
     settings = load_settings(config, workers=workers)
@@ -64,8 +67,8 @@ def analyze(
             out.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise SetupError(f"Cannot make the folder {out}: {error.strerror}.") from None
-        wanted = kind or (Kind.sr, Kind.cad, Kind.summary)
-        output = Output(out, [name for name in get_args(ReportKind) if name in wanted])
+        wanted = kind or USUAL_KINDS
+        output = Output(out, [name for name in _KINDS if name in wanted])
 
     with Printer(as_json=as_json) as printer, closing(Catalogue(paths, printer.complain)) as found:
         files = found.count_files()

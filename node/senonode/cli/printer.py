@@ -70,11 +70,13 @@ class Printer:
         return advance
 
     def complain(self, name: str, cause: str) -> None:
+        """Say on standard error what is wrong with a file or folder."""
         self.troubles += 1
         self._hide_progress()
         print(f"senonode: {name}: {cause}", file=sys.stderr)
 
     def show(self, result: StudyResult) -> None:
+        """Print one study, and complain of what failed in it."""
         self._studies += 1
         self._hide_progress()
         if assessment := result.assessment:
@@ -93,6 +95,7 @@ class Printer:
             self.complain(result.first_file, result.error)
 
     def conclude(self) -> None:
+        """Print the totals."""
         self._hide_progress()
         if not self._studies and not self.troubles:
             self.complain("nothing to analyse", "No DICOM file was found.")
@@ -151,7 +154,7 @@ def _result(image: ImageOutcome) -> str:
         return f"density {image.view.density.category}, score {image.view.density.score:.2f}"
     if image.scan:
         found = [
-            f"{lesion.impression}, {wording.chance(lesion.probability)}"
+            f"BI-RADS {lesion.band}, {wording.chance(lesion.probability)}"
             + (f", {lesion.size.long_axis_mm:.0f} mm" if lesion.size else "")
             for lesion in image.scan.lesions
         ]

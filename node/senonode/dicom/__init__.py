@@ -1,12 +1,7 @@
-"""From a DICOM file to eligible, calibrated pixels, or to a named reason to skip it."""
+"""DICOM bytes to a header and pixels, and associations. Nothing here knows about breasts.
 
-import logging
-import warnings
-
-from pydicom import config
-
-# pydicom quotes each value that it finds fault with, and values hold names and ids. Real headers
-# are full of small faults; those that matter are reported by this package, without the value.
-config.settings.reading_validation_mode = config.IGNORE
-warnings.filterwarnings("ignore", module=r"pydicom(\.|$)")
-logging.getLogger("pydicom").disabled = True
+``header.read_header`` reads a file up to its pixels, ``attributes`` gives its values, and
+``identity`` those that reports copy. ``frames.read_frames`` decodes frames, ``display`` shows them
+as a viewer would, and ``overlays`` gives the graphics stored beside them. ``syntaxes`` lists what
+decodes. ``associations`` and ``tls`` serve the network.
+"""

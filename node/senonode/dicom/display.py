@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, uid
+from pydicom.dataset import FileMetaDataset
 from pydicom.pixels.processing import apply_color_lut
 
 from senonode.dicom.attributes import integer, items, number, numbers, term, value
@@ -121,8 +122,8 @@ def _table(
     if isinstance(found, bytes):
         big = header.transfer_syntax == uid.ExplicitVRBigEndian
         entries = np.frombuffer(found, ">u2" if big else "<u2", len(found) // 2)
-    elif holder[data].VR in ("US", "SS"):
-        entries = np.array(found, ndmin=1)
+    elif isinstance(found, list) and isinstance(found[0], int):
+        entries = np.array(found)
     else:
         return None
     entries = entries.astype("<u2")
@@ -146,7 +147,7 @@ def _palette(header: Header, levels: NDArray[Any]) -> NDArray[np.uint8]:
     damaged = UnreadableError("Its colour palette is missing or damaged.")
     if "SegmentedRedPaletteColorLookupTableData" in dataset:
         try:
-            colours = apply_color_lut(levels, dataset)[:, :3]
+            colours = apply_color_lut(levels, _segmented_palette(header))[:, :3]
         except Exception:  # pydicom has no one error for a damaged table.
             raise damaged from None
     else:
@@ -156,6 +157,20 @@ def _palette(header: Header, levels: NDArray[Any]) -> NDArray[np.uint8]:
             raise damaged
         colours = np.column_stack([_look_up(levels, *table) for table in tables if table])
     return np.asarray(colours // 256 if colours.max() > 255 else colours, np.uint8)
+
+
+def _segmented_palette(header: Header) -> Dataset:
+    """The palette alone, for pydicom to expand, which thus meets no value that it could quote."""
+    palette = Dataset()
+    palette.file_meta = FileMetaDataset()
+    palette.file_meta.TransferSyntaxUID = header.transfer_syntax
+    for colour in ("Red", "Green", "Blue"):
+        name = f"{colour}PaletteColorLookupTable"
+        descriptor = [int(n) % 65536 for n in numbers(header.dataset, f"{name}Descriptor")]
+        palette.add_new(f"{name}Descriptor", "US", descriptor)
+        data = bytes(value(header.dataset, f"Segmented{name}Data"))
+        palette.add_new(f"Segmented{name}Data", "OW", data)
+    return palette
 
 
 def _true_colour(header: Header, stored: NDArray[Any], kind: str) -> NDArray[np.uint8]:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from pydicom import Dataset
 from pydicom.uid import UID
 
-from senonode.dicom.attributes import integer, term, text
+from senonode.dicom.attributes import integer, items, term, text
 from senonode.dicom.identity import subject_of
 from senonode.dicom.stream import MEGABYTE
 from senonode.dicom.structure import PixelLocation, read_structure
@@ -22,12 +22,22 @@ from senonode.domain.product import SOFTWARE
 from senonode.domain.subject import Subject
 from senonode.errors import LimitError, UnreadableError
 
-# Looser than the standard, since anonymisers and old scanners break its rules on digits.
-_USABLE_UID = re.compile(r"[!-\[\]-~]{1,64}")
+# Looser than the standard, since anonymisers and old scanners break its rules on digits and
+# on length. A PACS that holds such a UID files a report with the study only under the very same.
+_USABLE_UID = re.compile(r"[!-\[\]-~]{1,128}")
+_FRAME_MACROS = (
+    "PixelMeasuresSequence",
+    "FrameAnatomySequence",
+    "PixelValueTransformationSequence",
+    "FrameVOILUTSequence",
+    "XRay3DFrameTypeSequence",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Header:
+    """One file's identity, its attributes, and where its pixels lie."""
+
     path: Path
     reference: Reference
     study_instance_uid: str
@@ -43,7 +53,13 @@ class Header:
     columns: int
     frames: int
     dataset: Dataset
-    """The standard attributes that precede the pixels. Private ones are left out."""
+    """The standard attributes that precede the pixels. Read them through ``attributes``.
+
+    Those that a single frame's functional groups hold are here too, as in a classic image.
+    """
+    size: int
+    """About how many bytes of memory ``dataset`` takes."""
+    transfer_syntax: UID
     pixels: PixelLocation | None
 
     @property
@@ -56,10 +72,6 @@ class Header:
         """Whether the pixels have been through lossy compression, now or before."""
         return self.transfer_syntax in LOSSY or term(self.dataset, "LossyImageCompression") == "01"
 
-    @property
-    def transfer_syntax(self) -> UID:
-        return self.dataset.file_meta.TransferSyntaxUID
-
 
 def read_header(path: Path, limits: Limits) -> Header:
     """Read a file up to its pixels, in time and memory that do not depend on their size.
@@ -70,8 +82,9 @@ def read_header(path: Path, limits: Limits) -> Header:
     with opened(path) as file:
         if os.fstat(file.fileno()).st_size > limits.object_mb * MEGABYTE:
             raise LimitError(f"The object is larger than {limits.object_mb} MB (limit object_mb).")
-        dataset, pixels = read_structure(file, limits)
+        structure = read_structure(file, limits)
 
+    dataset = structure.dataset
     rows, columns = integer(dataset, "Rows"), integer(dataset, "Columns")
     frames = max(integer(dataset, "NumberOfFrames"), 1)
     if rows * columns > limits.frame_pixels:
@@ -81,6 +94,8 @@ def read_header(path: Path, limits: Limits) -> Header:
         )
     if frames > limits.frames:
         raise LimitError(f"The object has more than {limits.frames:,} frames (limit frames).")
+    if frames == 1:
+        dataset = _with_frame_attributes(dataset)
 
     maker = text(dataset, "Manufacturer")
     return Header(
@@ -101,7 +116,9 @@ def read_header(path: Path, limits: Limits) -> Header:
         columns=columns,
         frames=frames,
         dataset=dataset,
-        pixels=pixels,
+        size=structure.size,
+        transfer_syntax=structure.transfer_syntax,
+        pixels=structure.pixels,
     )
 
 
@@ -113,6 +130,22 @@ def opened(path: Path) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise UnreadableError(f"The file cannot be read: {error.strerror}.") from None
+
+
+def _with_frame_attributes(dataset: Dataset) -> Dataset:
+    """Scale, side and grey levels from the functional groups (PS3.3 C.7.6.16), over the rest."""
+    found = [
+        item
+        for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+        for group in items(dataset, groups)
+        for macro in _FRAME_MACROS
+        for item in items(group, macro)
+    ]
+    if not found:
+        return dataset
+    merged = Dataset({tag: raw for holder in (dataset, *found) for tag, raw in holder.items()})
+    merged.set_original_encoding(None, None, dataset.original_character_set)
+    return merged
 
 
 def _uid(dataset: Dataset, keyword: str) -> str:

@@ -15,7 +15,9 @@ class Stream:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._size = os.fstat(file.fileno()).st_size - file.tell()
+        start = file.tell()
+        self._size = file.seek(0, os.SEEK_END) - start
+        file.seek(start)
         self.position = 0
 
     def read(self, count: int) -> bytes:
@@ -33,6 +35,7 @@ class Stream:
         return data
 
     def skip(self, count: int) -> None:
+        """Pass over exactly ``count`` bytes, or raise UnreadableError."""
         self.expect(count)
         self._file.seek(count, os.SEEK_CUR)
         self.position += count

@@ -9,9 +9,10 @@ import pydicom
 import pytest
 
 from senonode import phantoms
-from senonode.assess import StudyFile, assess
+from senonode.assess import assess
 from senonode.batch.catalogue import Catalogue
 from senonode.domain.assessment import Assessment
+from senonode.domain.files import StudyFile
 from senonode.domain.options import AnalysisOptions, Limits
 from tests.support.assessing import mammogram
 from tests.support.dicom import changed, encoded, save, save_all
@@ -74,13 +75,14 @@ def test_an_empty_folder_and_wrong_usage(tmp_path):
     empty = senonode("analyze", tmp_path)
     assert empty.returncode == 1 and "No DICOM file" in empty.stderr
     assert senonode("analyze", tmp_path / "absent").returncode == 2
+    assert senonode("analyze", tmp_path, "--kind", "pdf").returncode == 2
     (tmp_path / "file").touch()
     assert senonode("analyze", tmp_path, "--out", tmp_path / "file" / "out").returncode == 2
 
 
 CRASHING_DECODER = """
 import os, signal
-from senonode.imaging import codecs
+from senonode.dicom import codecs
 codecs.decode = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 """
 

@@ -1,6 +1,7 @@
-import pickle
+import logging
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pydicom
@@ -9,21 +10,35 @@ from pydicom import uid
 from pydicom.charset import convert_encodings
 from pydicom.valuerep import PersonName
 
+from senonode.dicom.attributes import items, text, value
 from senonode.dicom.header import read_header
 from senonode.domain.options import Limits
 from senonode.errors import UnreadableError
 from tests.support.assessing import header_of, item, mammogram, verdict
-from tests.support.dicom import encoded, save
+from tests.support.dicom import encoded, faults_allowed, save
 from tests.support.needs import real_data
+
+
+def assert_read_alike(ours, theirs):
+    for tag in sorted(theirs.keys()):
+        if tag.is_private or not tag.element or tag.group >= 0x7FE0:
+            assert tag not in ours
+            continue
+        element = theirs[tag]
+        if element.VR == "SQ":
+            for pair in zip(items(ours, tag), element.value, strict=True):
+                assert_read_alike(*pair)
+        elif isinstance(element.value, bytes):
+            assert value(ours, tag) == element.value
+        elif element.VR != "AT":
+            assert text(ours, tag) == text(theirs, tag), element.keyword
 
 
 def test_real_headers_read_as_pydicom_reads_them():
     for path in real_data("dicom").iterdir():
-        theirs = pydicom.dcmread(path, stop_before_pixels=True)
-        tags = [t for t in sorted(theirs.keys()) if t.element and t.group < 0xFFFE]
-        expected = [theirs[tag] for tag in tags if not tag.is_private]
-        ours = pickle.loads(pickle.dumps(read_header(path, Limits()).dataset))
-        assert list(ours) == expected, path.name
+        with faults_allowed():
+            theirs = pydicom.dcmread(path, stop_before_pixels=True)
+            assert_read_alike(read_header(path, Limits()).dataset, theirs)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +49,8 @@ def test_real_headers_read_as_pydicom_reads_them():
         ("ISO_IR 192", "Nguyễn^Thị"),
         ("GB18030", "Wang^XiaoDong=王^小东"),
         (["", "ISO 2022 IR 87"], "Yamada^Hanako=山田^花子=やまだ^はなこ"),
+        (["ISO 2022 IR 13", "ISO 2022 IR 87"], "ﾔﾏﾀﾞ^ﾊﾅｺ=山田^花子"),
+        (["ISO 2022 IR 100", "ISO 2022 IR 126"], "Müller^Διονυσία=Zoé"),
         (["", "ISO 2022 IR 149"], "Hong^Gildong=洪^吉洞=홍^길동"),
     ],
 )
@@ -43,7 +60,7 @@ def test_names_come_back_unchanged(charset, name, tmp_path):
     header = header_of(image, tmp_path)
     assert PersonName(name).encode(convert_encodings(charset)) in header.path.read_bytes()
     assert header.subject.name == name
-    assert header.dataset.RequestAttributesSequence[0].RequestedProcedureDescription == name
+    assert header.subject.requests[0].description == name
 
 
 @pytest.mark.parametrize(
@@ -66,7 +83,7 @@ def test_absent_type_2_attributes_read_as_empty(tmp_path):
 
 
 @pytest.mark.parametrize("keyword", ["StudyInstanceUID", "SeriesInstanceUID"])
-@pytest.mark.parametrize("value", [None, "", ["1.2", "1.3"], "1" * 65])
+@pytest.mark.parametrize("value", [None, "", ["1.2", "1.3"], "1" * 129])
 def test_an_object_without_its_uids_is_unreadable(keyword, value, tmp_path):
     with pytest.raises(UnreadableError, match=keyword):
         header_of(mammogram(**{keyword: value}), tmp_path)
@@ -103,27 +120,42 @@ def test_a_missing_file_is_unreadable_and_its_path_is_not_quoted(tmp_path):
     assert "Doe" not in str(caught.value)
 
 
-def test_faulty_values_are_never_quoted_in_warnings_or_logs(tmp_path):
-    image = mammogram(
-        PatientName="Zebedee" * 20,
-        PatientID="Zebedee" * 20,
-        StudyInstanceUID="Zebedee",
-        PatientBirthDate="Zebedee",
-        SpecificCharacterSet="ISO_IR 100",
-    )
-    path = save(image, tmp_path / "a")
-    path.write_bytes(path.read_bytes().replace(b"ISO_IR 100", b"Zebedee 10"))
-    script = (
-        "import logging, pathlib, sys; logging.basicConfig(level=logging.DEBUG)\n"
-        "from senonode.imaging.header import Limits, read_header\n"
-        "print(len(list(read_header(pathlib.Path(sys.argv[1]), Limits()).dataset)))"
-    )
-    run = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
-    assert int(run.stdout) > 40
-    assert "Zebedee" not in run.stderr
+@pytest.mark.parametrize("charset", [b"Zebedee 10", b"ISO_IR 192", b"ISO-IR 100"])
+def test_faulty_values_raise_no_warning_and_reach_no_log(charset, tmp_path, caplog):
+    faults = {
+        "PatientName": "Zebedée" * 20,
+        "PatientID": "Zebedee\x1b$Z" * 20,
+        "StudyInstanceUID": "Zebedee",
+        "PatientBirthDate": "Zebedee",
+        "RequestAttributesSequence": [item(AccessionNumber="Zebedée" * 9)],
+    }
+    path = save(mammogram(SpecificCharacterSet="ISO_IR 100", **faults), tmp_path / "a")
+    path.write_bytes(path.read_bytes().replace(b"ISO_IR 100", charset))
+    caplog.clear()
+    with caplog.at_level(logging.DEBUG), ThreadPoolExecutor(2) as threads:
+        headers = list(threads.map(read_header, [path] * 4, [Limits()] * 4))
+    assert {header.subject.requests[0].accession_number[:5] for header in headers} == {"Zebed"}
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("odd", ["1.2." + "3" * 62, "1.02.0003", "1.2.abc-9", "1..2."])
+def test_uids_that_break_the_rules_are_kept_as_they_are(odd, tmp_path):
+    keywords = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
+    header = header_of(mammogram(**dict.fromkeys(keywords, odd)), tmp_path)
+    reference = header.reference
+    assert header.study_instance_uid == odd
+    assert reference.series_instance_uid == reference.sop_instance_uid == odd
+
+
+@pytest.mark.parametrize("left", [None, ""])
+@pytest.mark.parametrize("keyword", ["SOPClassUID", "SOPInstanceUID"])
+def test_the_file_meta_stands_in_for_a_missing_class_or_instance(keyword, left, tmp_path):
+    mammogram(**{keyword: left}).save_as(tmp_path / "a")
+    whole = header_of(mammogram(), tmp_path)
+    assert read_header(tmp_path / "a", Limits()).reference == whole.reference
 
 
 def test_screening_loads_no_decoder_or_model():
-    script = "import sys, senonode.imaging.eligibility; print(*sys.modules)"
+    script = "import sys, senonode.eligibility.objects; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"cv2", "imagecodecs", "onnxruntime", "highdicom"} & set(loaded)

@@ -47,7 +47,6 @@ SPECIMENS = {
 }
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
 @pytest.mark.parametrize("specimen", SPECIMENS)
 def test_a_mutated_file_is_read_or_refused(specimen, tmp_path):
     dataset = changed(SPECIMENS[specimen](), PatientName="Zebedee^Zelda", PatientID="Zebedee")

@@ -28,8 +28,8 @@ CAPPED = """
 import json, pathlib, resource, sys
 import cv2, imagecodecs
 from senonode.errors import UnreadableError
-from senonode.imaging.header import Limits, read_header
-from senonode.imaging.pictures import displayed_frames
+from senonode.dicom.header import Limits, read_header
+from senonode.assess.pictures import displayed_frames
 
 cv2.setNumThreads(1)
 imagecodecs.jpeg8_decode, imagecodecs.jpeg2k_decode, imagecodecs.packbits_decode
