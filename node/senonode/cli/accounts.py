@@ -3,6 +3,7 @@
 import os
 import sys
 from datetime import timedelta
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,17 @@ if TYPE_CHECKING:
 user = typer.Typer(no_args_is_help=True, help="Manage who may log in to the console.")
 token = typer.Typer(no_args_is_help=True, help="Manage the tokens of the read-only API.")
 
+
+class RoleChoice(StrEnum):
+    """The roles, as the command line offers them."""
+
+    viewer = "viewer"
+    reader = "reader"
+    administrator = "administrator"
+
+
+_ROLES = "A viewer looks. A reader also signs and withdraws. An administrator withdraws and erases."
+
 UserName = Annotated[str, typer.Argument(metavar="NAME", help="The name to log in with.")]
 TokenName = Annotated[str, typer.Argument(metavar="NAME", help="Its name in the audit trail.")]
 
@@ -27,24 +39,60 @@ def add_user(
         str | None,
         typer.Option(metavar="TEXT", help="The name in signed reports.", show_default="NAME"),
     ] = None,
-    viewer: Annotated[bool, typer.Option("--viewer", help="May not sign reports.")] = False,
+    role: Annotated[RoleChoice | None, typer.Option(help=_ROLES, show_default="reader")] = None,
+    viewer: Annotated[bool, typer.Option("--viewer", help="Short for --role viewer.")] = False,
     data_dir: DataDir = None,
     config: ConfigFile = None,
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
     from senonode.records.accounts import add_user
 
+    if viewer and role not in (None, RoleChoice.viewer):
+        raise typer.BadParameter("Give either --viewer or --role.")
+    role = role or (RoleChoice.viewer if viewer else RoleChoice.reader)
     with _open(config, data_dir, create=True) as database:
         password = _new_password()
-        add_user(
-            database,
-            name,
-            password,
-            full_name or name,
-            role="viewer" if viewer else "reader",
-            actor=operator(),
+        add_user(database, name, password, full_name or name, role=role.value, actor=operator())
+    print(f"Added {role} {name}.")
+
+
+@user.command("change")
+def change_user(
+    name: UserName,
+    full_name: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The name in reports signed from now on.")
+    ] = None,
+    role: Annotated[RoleChoice | None, typer.Option(help=_ROLES)] = None,
+    data_dir: DataDir = None,
+    config: ConfigFile = None,
+) -> None:
+    """Change a user's full name or role."""
+    from senonode.records.accounts import change_user
+
+    if full_name is None and role is None:
+        raise typer.BadParameter("Give --full-name, --role or both.")
+    with _open(config, data_dir) as database:
+        changed = change_user(
+            database, name, full_name=full_name, role=role.value if role else None, actor=operator()
         )
-    print(f"Added {'viewer' if viewer else 'reader'} {name}.")
+    print(f"{changed.name} is now {changed.role} {changed.full_name}.")
+
+
+@user.command("unlock")
+def unlock(
+    locked: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME|ADDRESS]", help="Whom to let in.", show_default="everybody"),
+    ] = None,
+    data_dir: DataDir = None,
+    config: ConfigFile = None,
+) -> None:
+    """Lift a lock-out after wrong passwords."""
+    from senonode.records.accounts import unlock
+
+    with _open(config, data_dir) as database:
+        forgotten = unlock(database, locked, actor=operator())
+    print(f"Recent wrong passwords forgotten: {forgotten}.")
 
 
 @user.command("password")
@@ -61,7 +109,7 @@ def set_password(name: UserName, data_dir: DataDir = None, config: ConfigFile = 
 
 @user.command("remove")
 def remove_user(name: UserName, data_dir: DataDir = None, config: ConfigFile = None) -> None:
-    """Remove a user at once. Their decisions and audit events stay."""
+    """Remove a user at once. Their decisions stay, and the name is not given out again."""
     from senonode.records.accounts import remove_user
 
     with _open(config, data_dir) as database:
@@ -78,7 +126,7 @@ def list_users(data_dir: DataDir = None, config: ConfigFile = None) -> None:
 
     with _open(config, data_dir) as database, database.read() as session:
         for each in session.scalars(sa.select(User).order_by(User.name)):
-            print(f"{each.name:20} {'reader' if each.may_review else 'viewer'}  {each.full_name}")
+            print(f"{each.name:20} {each.role:13}  {each.full_name}")
 
 
 @token.command("add")

@@ -32,5 +32,6 @@ def demo(
     if not console:
         program = sys.argv[0] if Path(sys.argv[0]).suffix != ".py" else "senonode"
         command = shlex.join([program, "demo", "--console", *map(str, paths or [])])
-        print(f"\nTo open the console on these studies, run:\n\n  {command}")
+        studies = "these studies" if paths else "a year of phantom studies"
+        print(f"\nTo open the console on {studies}, run:\n\n  {command}")
     raise typer.Exit(int(not clean))

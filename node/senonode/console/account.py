@@ -45,7 +45,7 @@ def log_in(
 
 @router.post("/logout")
 def log_out(request: Request, node: Node, user: Visitor) -> Response:
-    accounts.log_out(node.database, user, secret_of(request))
+    accounts.log_out(node.database, secret_of(request))
     # A changed cookie makes the browser drop the pages that it keeps for its Back button.
     return give_secret(request, redirect("/login"), secrets.token_urlsafe(32))
 

@@ -9,6 +9,7 @@ from fastapi.exception_handlers import http_exception_handler, request_validatio
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
+from fastapi.telemetry import TelemetryConfig
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -22,6 +23,15 @@ from senonode.console.previews import Previews
 from senonode.engine.parts import Engine
 from senonode.errors import SenonodeError
 from senonode.logs import log_error
+
+NO_TELEMETRY: TelemetryConfig = {
+    "tracing": False,
+    "metrics": False,
+    "logs": False,
+    "operation_spans": False,
+    "auto_configure": False,
+}
+"""A variable in the environment could otherwise send addresses, with searched names, elsewhere."""
 
 _LARGEST_BODY = 2**20
 _HEADERS = {
@@ -48,6 +58,7 @@ def create_app(engine: Engine) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry=NO_TELEMETRY,
     )
     app.state.engine = engine
     app.state.previews = Previews(engine)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,8 +23,14 @@ from senonode.dicom.associations import (
 
 AE_TITLE = "DEMOPACS"
 
+_switching = threading.Lock()
+_sending: list[bool] = []
+"""For each file that is being sent, how the switch stood before the first of them."""
+
 
 class SmallPacs:
+    """Listens on a free loopback port from the start. ``changed`` is notified of each object."""
+
     def __init__(self) -> None:
         self.received: list[Dataset] = []
         self.changed = threading.Condition()
@@ -35,6 +42,7 @@ class SmallPacs:
 
     @property
     def address(self) -> Peer:
+        """Where a node should send its reports."""
         return Peer(AE_TITLE, "127.0.0.1", self.port)
 
     def __enter__(self) -> Self:
@@ -44,6 +52,7 @@ class SmallPacs:
         self.stop()
 
     def start(self) -> None:
+        """Listen, on the same port as before if it has been stopped."""
         handlers: list[Any] = [
             (evt.EVT_CONN_OPEN, lambda event: tune(connection_of(event.assoc), 60)),
             (evt.EVT_C_STORE, self.store),
@@ -55,9 +64,11 @@ class SmallPacs:
         self.port = server.server_address[1]
 
     def stop(self) -> None:
+        """Stop listening, and keep what was received."""
         self.entity.shutdown()
 
     def store(self, event: Event) -> int:
+        """Take one object, and answer Success."""
         dataset = event.dataset
         dataset.file_meta = event.file_meta
         with self.changed:
@@ -68,12 +79,29 @@ class SmallPacs:
 
 def send_files(node: Peer, paths: Iterable[Path], title: str = AE_TITLE) -> Iterator[int | None]:
     """Send files as they are, and yield each one's status, or ``None`` if it could not be sent."""
-    _config.STORE_SEND_CHUNKED_DATASET = True
     metas = [(path, read_file_meta_info(path)) for path in paths]
     forms = [(meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID) for _, meta in metas]
     contexts = [build_context(*form) for form in dict.fromkeys(forms)][:128]
     with associate(title, node, contexts, tls=None, timeout_seconds=60) as assoc:
         accepted = {(c.abstract_syntax, c.transfer_syntax[0]) for c in assoc.accepted_contexts}
         for (path, _), form in zip(metas, forms, strict=True):
-            usable = form in accepted and assoc.is_established
-            yield assoc.send_c_store(path).get("Status") if usable else None
+            status = None
+            if form in accepted and assoc.is_established:
+                with _unparsed():
+                    status = assoc.send_c_store(path).get("Status")
+            yield status
+
+
+@contextmanager
+def _unparsed() -> Iterator[None]:
+    """Have pynetdicom send files byte for byte. Its only switch for that is process-wide."""
+    with _switching:
+        _sending.append(_sending[0] if _sending else _config.STORE_SEND_CHUNKED_DATASET)
+        _config.STORE_SEND_CHUNKED_DATASET = True
+    try:
+        yield
+    finally:
+        with _switching:
+            before = _sending.pop()
+            if not _sending:
+                _config.STORE_SEND_CHUNKED_DATASET = before

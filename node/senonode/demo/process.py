@@ -40,9 +40,11 @@ class NodeProcess:
 
     @property
     def address(self) -> Peer:
+        """Where it takes images."""
         return Peer(self.ready["ae_title"], "127.0.0.1", self.ready["port"])
 
     def stop(self) -> int:
+        """Let it drain, kill it if it does not, and return its exit status."""
         self.process.terminate()
         try:
             return self.process.wait(60)

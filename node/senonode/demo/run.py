@@ -4,8 +4,8 @@ import os
 import secrets
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,18 +14,24 @@ from pydicom import Dataset
 from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_file_meta_info
 
-from senonode import phantoms
+from senometry.results import band_of
+from senonode.batch.catalogue import Catalogue
 from senonode.config import Settings
+from senonode.demo import clinic
 from senonode.demo.pacs import SmallPacs, send_files
 from senonode.demo.process import NodeProcess
+from senonode.domain.text import printable
+from senonode.engine.parts import Engine
+from senonode.engine.workers import WorkerPool
 from senonode.errors import SenonodeError
+from senonode.records.accounts import add_user
 from senonode.records.database import Database
+from senonode.records.spool import Spool
 from senonode.records.status import has_open_work
 from senonode.records.tables import Image, Study
 
-# Breast composition, Probability of cancer, and the impression.
-_HEADLINES = ("129715009", "111047", "111023")
-_EXPLANATION = ("111033",)
+_COMPOSITION, _PROBABILITY, _DESCRIPTION = "129715009", "111047", "111033"
+_USER, _READER = "demo", "Reader^Demo"
 
 
 def run(paths: Sequence[Path], *, out: Path | None, console: bool) -> bool:
@@ -34,18 +40,20 @@ def run(paths: Sequence[Path], *, out: Path | None, console: bool) -> bool:
         folder = Path(scratch)
         # The demo reads no settings but its own, so that nothing can reach a real PACS or database.
         clean = {key: value for key, value in os.environ.items() if not _is_setting(key)}
-        arguments = ["serve", "--pacs", pacs.address, "--port", 0, "--data-dir", folder / "node"]
-        arguments += [
-            "--quiet-seconds",
-            1,
-            "--workers",
-            1,
-            *(["--http-port", 0] if console else []),
-        ]
+        settings = Settings.model_construct(data_dir=folder / "node", pacs=pacs.address)
+        arguments = ["serve", "--pacs", pacs.address, "--port", 0, "--data-dir", settings.data_dir]
+        arguments += ["--quiet-seconds", 1, "--workers", 2 if console else 1]
+        if console:
+            arguments += ["--http-port", 0]
         starting = NodeProcess(arguments, env=clean)
-        candidates = _walk(paths) if paths else _write_phantoms(folder)
-        files = [path for path in candidates if _sendable(path)]
-        settings = Settings.model_construct(data_dir=folder / "node")
+        whole_year = console and not paths
+        complaints: list[str] = []
+        if paths:
+            files = _sendable(paths, settings, complaints)
+        else:
+            files = _save(
+                clinic.year_of_studies() if whole_year else clinic.first_studies(), folder
+            )
         with starting as node, Database.open(settings) as database:
             print(f"A node runs as {node.address}, and a small PACS as {pacs.address}.")
             what = "files" if paths else "phantom images (generated, not from any patient)"
@@ -53,40 +61,55 @@ def run(paths: Sequence[Path], *, out: Path | None, console: bool) -> bool:
             statuses = list(send_files(node.address, files)) if files else []
             for path, status in zip(files, statuses, strict=True):
                 if status != 0:
-                    print(f"{path}: the node did not take it.", file=sys.stderr)
+                    complaints.append(f"{path}: The node did not take it.")
+            for complaint in complaints:
+                print(printable(complaint), file=sys.stderr)
             _wait(node, database)
-            _show(pacs.received, out)
-            failed = _show_the_rest(database, files)
+            print(f"\nThe PACS received {len(pacs.received)} objects.")
+            if out:
+                _keep(pacs.received, out)
+            if not whole_year:
+                _show(pacs.received)
+                _show_the_rest(database, files)
+            failed = _has_failures(database)
             if console:
-                _keep_open(node, database)
-        return not failed and statuses == [0] * len(candidates)
+                _keep_open(node, settings, database, sign_some=whole_year)
+        return not failed and not complaints
 
 
 def _is_setting(variable: str) -> bool:
     return variable.upper().startswith("SENONODE_")
 
 
-def _walk(paths: Sequence[Path]) -> list[Path]:
-    found = (sorted(path.rglob("*")) if path.is_dir() else [path] for path in paths)
-    return [path for group in found for path in group if path.is_file()]
-
-
-def _write_phantoms(folder: Path) -> list[Path]:
-    datasets = [*phantoms.mammography_study(1), phantoms.ultrasound_image(2)]
-    paths = [folder / f"phantom-{index}.dcm" for index in range(len(datasets))]
-    for dataset, path in zip(datasets, paths, strict=True):
-        dataset.save_as(path, enforce_file_format=True)
+def _save(datasets: Iterable[Dataset], folder: Path) -> list[Path]:
+    paths = []
+    for index, dataset in enumerate(datasets):
+        paths.append(folder / f"phantom-{index}.dcm")
+        dataset.save_as(paths[-1], enforce_file_format=True)
     return paths
 
 
-def _sendable(path: Path) -> bool:
-    with suppress(InvalidDicomError, OSError, EOFError):
+def _sendable(paths: Sequence[Path], settings: Settings, complaints: list[str]) -> list[Path]:
+    """The files that ``analyze`` would take, study by study, if they say how they are encoded."""
+    with closing(Catalogue(paths, lambda name, why: complaints.append(f"{name}: {why}"))) as found:
+        found.read_headers(settings.limits, lambda: None)
+        files = [f.path for study in found.studies(breast_declared=False) for f in study if f.path]
+    sendable = []
+    for path in files:
+        if _has_file_meta(path):
+            sendable.append(path)
+        else:
+            complaints.append(f"{path}: It has no file meta information. Try senonode analyze.")
+    return sendable
+
+
+def _has_file_meta(path: Path) -> bool:
+    try:
         meta = read_file_meta_info(path)
-        needed = ("MediaStorageSOPClassUID", "MediaStorageSOPInstanceUID", "TransferSyntaxUID")
-        if all(meta.get(keyword) for keyword in needed):
-            return True
-    print(f"{path}: not a DICOM file with file meta information.", file=sys.stderr)
-    return False
+    except (InvalidDicomError, OSError, EOFError):
+        return False
+    needed = ("MediaStorageSOPClassUID", "MediaStorageSOPInstanceUID", "TransferSyntaxUID")
+    return all(meta.get(keyword) for keyword in needed)
 
 
 def _wait(node: NodeProcess, database: Database) -> None:
@@ -98,57 +121,70 @@ def _wait(node: NodeProcess, database: Database) -> None:
     raise SenonodeError("The node stopped:\n" + "".join(node.lines[-20:]))
 
 
-def _show(reports: Sequence[Dataset], out: Path | None) -> None:
-    print(f"\nThe PACS received {len(reports)} objects.")
+def _keep(reports: Sequence[Dataset], out: Path) -> None:
+    out.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for report in reports:
+        report.save_as(out / f"{report.SOPInstanceUID}.dcm", enforce_file_format=True)
+    print(f"They are saved in {out}.")
+
+
+def _show(reports: Sequence[Dataset]) -> None:
     for report in reports:
         title = f"{report.SeriesDescription} for {report.PatientName} ({report.SOPClassUID.name})"
-        print(f"\n  {_printable(title)}")
-        for line in dict.fromkeys([*_items(report, _HEADLINES)] or _items(report, _EXPLANATION)):
-            print(f"      {_printable(line)}")
-        if out:
-            out.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path = out / f"{report.SOPInstanceUID}.dcm"
-            report.save_as(path, enforce_file_format=True)
-            print(f"      Saved as {path}")
+        print(f"\n  {printable(title)}")
+        headlines = list(_items(report, _COMPOSITION, _PROBABILITY))
+        for line in dict.fromkeys(headlines or _items(report, _DESCRIPTION)):
+            print(f"      {printable(line)}")
 
 
-def _items(item: Dataset, codes: Sequence[str]) -> Iterator[str]:
+def _items(item: Dataset, *codes: str) -> Iterator[str]:
+    """The content items of some concepts, at any depth, in words."""
     for child in item.get("ContentSequence", []):
         name = child.get("ConceptNameCodeSequence")
         if name and name[0].CodeValue in codes:
             if child.ValueType == "NUM":
-                value = f"{child.MeasuredValueSequence[0].NumericValue} %"
+                percent = float(child.MeasuredValueSequence[0].NumericValue)
+                value = f"{percent} %, in the range of BI-RADS {band_of(percent / 100)}"
             else:
                 value = child.get("TextValue") or child.ConceptCodeSequence[0].CodeMeaning
             yield f"{name[0].CodeMeaning}: {value}"
-        yield from _items(child, codes)
+        yield from _items(child, *codes)
 
 
-def _show_the_rest(database: Database, files: Sequence[Path]) -> bool:
-    """Print what was not analysed and why. Returns whether anything failed."""
+def _show_the_rest(database: Database, files: Sequence[Path]) -> None:
+    """Print what was not analysed, and why."""
     names = {str(read_file_meta_info(path).MediaStorageSOPInstanceUID): path for path in files}
     with database.read() as session:
         left = session.scalars(sa.select(Image).where(Image.reason.is_not(None))).all()
-        if left:
-            print()
-        for image in left:
-            name = names.get(image.sop_instance_uid, image.sop_instance_uid)
-            print(_printable(f"{name}: {image.status}. {image.reason}"))
-        failed = session.scalar(sa.select(sa.exists().where(Study.state == "failed")))
-        return bool(failed) or any(image.status == "failed" for image in left)
+    if left:
+        print()
+    for image in left:
+        name = names.get(image.sop_instance_uid, image.sop_instance_uid)
+        print(printable(f"{name}: {image.status}. {image.reason}"))
 
 
-def _keep_open(node: NodeProcess, database: Database) -> None:
-    from senonode.records.accounts import add_user
+def _has_failures(database: Database) -> bool:
+    failed = sa.exists().where(Study.state == "failed") | sa.exists().where(
+        Image.status == "failed"
+    )
+    with database.read() as session:
+        return bool(session.scalar(sa.select(failed)))
 
+
+def _keep_open(
+    node: NodeProcess, settings: Settings, database: Database, *, sign_some: bool
+) -> None:
     password = secrets.token_urlsafe(12)
-    add_user(database, "demo", password, "Demo Reader")
+    add_user(database, _USER, password, _READER)
+    add_user(database, "admin", password, "Administrator^Demo", role="administrator")
+    if sign_some:
+        with WorkerPool(1, settings.analysis) as pool:
+            engine = Engine(settings, database, Spool.open(settings), pool, lambda: None)
+            clinic.sign_the_oldest(engine, _USER, _READER)
+        _wait(node, database)
     print(f"\nThe console is at http://127.0.0.1:{node.ready['http_port']}/")
-    print(f"Log in as demo with the password {password}")
+    print(f"Log in as {_USER} with the password {password}")
+    print("To erase a patient, log in as admin with the same password.")
     print("Ctrl-C ends the demo and deletes its data.", flush=True)
     with suppress(KeyboardInterrupt):
         node.process.wait()
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

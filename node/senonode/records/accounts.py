@@ -32,6 +32,8 @@ THROTTLE_TIME = timedelta(minutes=15)
 # The tight limit is on the pair, so that a stranger's guesses do not lock a reader out.
 _MOST_FOR_PAIR, _MOST_FOR_ADDRESS, _MOST_FOR_NAME = 5, 50, 100
 
+_OWN_ACTORS = ("senonode", "retention")
+
 _hasher = PasswordHasher()
 # Each hash takes 64 MB, which a burst of attempts must not multiply.
 _hashing = threading.Lock()
@@ -83,6 +85,16 @@ class Login(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
     seen_at: Mapped[datetime] = mapped_column(default=now)
 
+    @property
+    def ends_at(self) -> datetime:
+        """When it ends if it is left idle."""
+        return min(self.seen_at + IDLE_TIME, self.ends_at_latest)
+
+    @property
+    def ends_at_latest(self) -> datetime:
+        """When it ends however much it is used."""
+        return self.created_at + LONGEST_SESSION
+
 
 class Attempt(Base):
     """A recent try at a password that has not turned out right."""
@@ -96,6 +108,8 @@ class Attempt(Base):
 
 
 class Token(Base):
+    """What lets a program read the API."""
+
     __tablename__ = "api_tokens"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -114,15 +128,58 @@ def add_user(
     actor: str = "senonode",
 ) -> None:
     """Raises AccountError if the name is taken, or any of the three texts will not do."""
-    name, full_name = _checked_name(name), " ".join(full_name.split())
-    if not (re.fullmatch(r"[^\\=]{1,64}", full_name) and full_name.isprintable()):
-        raise AccountError("A full name goes into DICOM: 1 to 64 characters, without \\ or =.")
+    name, full_name = _checked_name(name), checked_full_name(full_name)
     hashed = _hash(name, password)
     with database.write() as session:
         if session.get(User, name):
             raise AccountError(f"There is already a user {name}.")
-        session.add(User(name=name, full_name=full_name, password_hash=hashed, role=role))
-        session.add(AuditEvent(actor=actor, action="added-user", detail=name))
+        once_removed = sa.exists().where(
+            AuditEvent.action == "removed-user", AuditEvent.detail == name
+        )
+        if name in _OWN_ACTORS or session.scalar(sa.select(once_removed)):
+            raise AccountError(
+                f"The audit trail already knows somebody as {name}. Choose another name."
+            )
+        user = User(name=name, full_name=full_name, password_hash=hashed, role=role)
+        session.add(user)
+        session.add(AuditEvent(actor=actor, action="added-user", detail=_described(user)))
+
+
+def change_user(
+    database: Database, name: str, *, full_name: str | None, role: Role | None, actor: str
+) -> User:
+    """Give a user another full name or role, from their next request on. Raises AccountError."""
+    with database.write() as session:
+        user = find_user(session, name)
+        if full_name is not None:
+            user.full_name = checked_full_name(full_name)
+        user.role = role or user.role
+        session.add(AuditEvent(actor=actor, action="changed-user", detail=_described(user)))
+    return user
+
+
+def checked_full_name(full_name: str) -> str:
+    """A name that a signed report can carry. Raises AccountError."""
+    full_name = " ".join(full_name.split())
+    if not any(map(str.isalnum, full_name)):
+        raise AccountError("A full name needs at least one letter. Write it as Family^Given.")
+    fits = re.fullmatch(r"[^\\=]{1,64}", full_name) and full_name.count("^") <= 4
+    if not (fits and full_name.isprintable()):
+        raise AccountError(
+            "A full name goes into DICOM: up to 64 characters and four ^, without \\ or =."
+        )
+    return full_name
+
+
+def unlock(database: Database, name_or_address: str | None, *, actor: str) -> int:
+    """Forget the recent wrong passwords for a name, from an address, or all. Returns how many."""
+    forget = sa.delete(Attempt).where(Attempt.at >= now() - THROTTLE_TIME).returning(Attempt.id)
+    given = _folded(name_or_address or "")
+    if name_or_address is not None:
+        forget = forget.where((Attempt.name_digest == _digest(given)) | (Attempt.address == given))
+    with database.write() as session:
+        session.add(AuditEvent(actor=actor, action="unlocked", detail=given or "all"))
+        return len(session.scalars(forget).all())
 
 
 def set_password(database: Database, name: str, password: str, *, actor: str) -> None:
@@ -137,7 +194,7 @@ def set_password(database: Database, name: str, password: str, *, actor: str) ->
 
 
 def remove_user(database: Database, name: str, *, actor: str) -> None:
-    """Their sessions end at once. Their decisions and audit events stay."""
+    """Their sessions end at once. Their decisions and audit events stay under the name."""
     with database.write() as session:
         user = find_user(session, name)
         session.delete(user)
@@ -145,6 +202,7 @@ def remove_user(database: Database, name: str, *, actor: str) -> None:
 
 
 def find_user(session: Session, name: str) -> User:
+    """The user of that name, however it is capitalised. Raises AccountError."""
     user = session.get(User, _folded(name))
     if user is None:
         raise AccountError(f"There is no user {name}.")
@@ -165,7 +223,10 @@ def authenticate(database: Database, name: str, password: str, address: str) -> 
             (_MOST_FOR_NAME, same_name),
         ):
             if session.execute(sa.select(sa.func.count()).where(which)).scalar_one() >= most:
-                raise ThrottledError("Too many wrong passwords. Try again in 15 minutes.")
+                raise ThrottledError(
+                    f"Too many wrong passwords for this name or from this address ({address}). "
+                    "Try again in 15 minutes, or ask the administrator to unlock it."
+                )
         # Counted before the check, so that tries made at once cannot pass the limit together.
         session.add(Attempt(name_digest=_digest(_folded(name)), address=address))
         user = session.get(User, _folded(name))
@@ -191,27 +252,34 @@ def log_in(database: Database, user: User, address: str) -> str:
     return secret
 
 
-def log_out(database: Database, user: User, secret: str) -> None:
+def log_out(database: Database, secret: str) -> None:
+    """End a session, if there is one with this secret."""
     with database.write() as session:
-        session.execute(sa.delete(Login).where(Login.digest == _digest(secret)))
-        session.add(AuditEvent(actor=user.name, action="logged-out"))
+        if login := session.get(Login, _digest(secret)):
+            session.delete(login)
+            session.add(AuditEvent(actor=login.user_name, action="logged-out"))
 
 
 def user_of(database: Database, secret: str) -> User | None:
     """The user of a session that is still alive, which this call prolongs."""
-    this = Login.digest == _digest(secret)
-    alive = (Login.seen_at > now() - IDLE_TIME, Login.created_at > now() - LONGEST_SESSION)
-    with database.read() as session:
-        row = session.execute(
-            sa.select(User, Login.seen_at).join(Login).where(this, *alive)
-        ).first()
-    if row is None:
+    login = living_login(database, secret)
+    if login is None:
         return None
-    user: User = row.User
-    if row.seen_at < now() - timedelta(minutes=1):
+    with database.read() as session:
+        user = session.get(User, login.user_name)
+    if login.seen_at < now() - timedelta(minutes=1):
         with database.write() as session:
-            session.execute(sa.update(Login).where(this).values(seen_at=now()))
+            session.execute(
+                sa.update(Login).where(Login.digest == login.digest).values(seen_at=now())
+            )
     return user
+
+
+def living_login(database: Database, secret: str) -> Login | None:
+    """The session with this secret, unless it has ended. Asking does not prolong it."""
+    with database.read() as session:
+        login = session.get(Login, _digest(secret))
+    return login if login and login.ends_at > now() else None
 
 
 def add_token(database: Database, name: str, life: timedelta, *, actor: str) -> str:
@@ -226,6 +294,7 @@ def add_token(database: Database, name: str, life: timedelta, *, actor: str) -> 
 
 
 def remove_token(database: Database, name: str, *, actor: str) -> None:
+    """Revoke a token at once. Raises AccountError."""
     with database.write() as session:
         token = session.get(Token, _folded(name))
         if token is None:
@@ -240,6 +309,10 @@ def token_name(database: Database, secret: str) -> str | None:
         return session.scalar(
             sa.select(Token.name).where(Token.digest == _digest(secret), Token.expires_at > now())
         )
+
+
+def _described(user: User) -> str:
+    return f"{user.name}: {user.role}, {user.full_name}"
 
 
 def _folded(name: str) -> str:

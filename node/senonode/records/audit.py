@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
+from itertools import groupby
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from senonode.records.base import Base, now
 from senonode.records.database import Database
+from senonode.records.tables import Study
 
 _users = sa.table("users", sa.column("name"), sa.column("full_name"), sa.column("role"))
 
@@ -77,11 +79,45 @@ def extend_access(database: Database, event_id: int, study_ids: Iterable[int]) -
         _disclose(session, event_id, study_ids)
 
 
-def concerning(study_ids: Collection[int]) -> sa.ColumnElement[bool]:
-    """Chooses the events about some studies, and the lists and exports that held any of them."""
-    held = (sa.literal(each).between(Disclosure.first, Disclosure.last) for each in study_ids)
-    disclosing = sa.select(Disclosure.event_id).where(sa.or_(sa.false(), *held))
-    return AuditEvent.study_id.in_(study_ids) | AuditEvent.id.in_(disclosing)
+def entries(
+    session: Session, study_ids: Collection[int] | None = None, actor: str | None = None
+) -> Iterator[dict[str, object]]:
+    """The trail as plain values, oldest first.
+
+    With ``study_ids``, only the events about those studies and the lists and exports that held
+    any of them. An entry's ``studies`` are those whose records it returned, among those asked for.
+    """
+    query = (
+        sa.select(AuditEvent, Study.uid, Disclosure.first, Disclosure.last)
+        .select_from(AuditEvent)
+        .outerjoin(Study)
+        .order_by(AuditEvent.id, Disclosure.first)
+    )
+    if study_ids is None:
+        query = query.outerjoin(Disclosure)
+    else:
+        held = sa.or_(
+            *(sa.literal(each).between(Disclosure.first, Disclosure.last) for each in study_ids)
+        )
+        disclosing = AuditEvent.id.in_(sa.select(Disclosure.event_id).where(held).correlate(None))
+        query = query.outerjoin(Disclosure, (Disclosure.event_id == AuditEvent.id) & held)
+        query = query.where(AuditEvent.study_id.in_(study_ids) | disclosing)
+    if actor is not None:
+        query = query.where(sa.func.lower(AuditEvent.actor) == actor.strip().lower())
+    rows = session.execute(query.execution_options(yield_per=1000))
+    for (event, uid), runs in groupby(rows, lambda row: (row.AuditEvent, row.uid)):
+        returned = [n for run in runs if run.first for n in range(run.first, run.last + 1)]
+        yield {
+            "at": event.at.isoformat(),
+            "actor": event.actor,
+            "full_name": event.full_name,
+            "role": event.role,
+            "action": event.action,
+            "study": event.study_id,
+            "study_instance_uid": uid,
+            "studies": [n for n in returned if study_ids is None or n in study_ids],
+            "detail": event.detail,
+        }
 
 
 def _disclose(session: Session, event_id: int, study_ids: Iterable[int]) -> None:

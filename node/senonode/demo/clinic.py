@@ -1,0 +1,94 @@
+"""The phantom studies of the demo, and a made-up reader's decisions on some of them."""
+
+import random
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+import sqlalchemy as sa
+from pydicom import Dataset
+
+from senometry.results import CATEGORIES
+from senonode import phantoms
+from senonode.domain.review import Review
+from senonode.engine import review
+from senonode.engine.parts import Engine
+from senonode.records.base import now
+from senonode.records.results import latest_results
+from senonode.records.tables import Study
+
+_MAMMOGRAMS = 30
+_SIGNED = 12
+_NAMES = ("Ada", "Béatrice", "Chloe", "Dalia", "Elif", "Freya", "Gita", "Hana", "Inés", "Jana")
+_FAMILIES = ("PHANTOM", "EXAMPLE", "SAMPLE")
+_UNITS = ("Room 1", "Room 2", "Van")
+_SCANS = (
+    (("L", "oval"),),
+    (("R", "irregular"), ("R", None), ("L", "oval")),
+    (("L", None), ("R", None)),
+    (("L", "irregular"),),
+)
+
+
+def first_studies() -> list[Dataset]:
+    """One screening mammogram and one ultrasound image."""
+    return [*phantoms.mammography_study(1), phantoms.ultrasound_image(2)]
+
+
+def year_of_studies() -> Iterator[Dataset]:
+    """A small clinic's year: three units, all densities, priors, skips, and ultrasound."""
+    chance = random.Random(0)
+    today = date.today()
+    for number in range(_MAMMOGRAMS):
+        # The last few women come back, so that their studies have a prior.
+        woman = number % (_MAMMOGRAMS - 3)
+        age = timedelta(days=11 * (_MAMMOGRAMS - 1 - number))
+        yield from phantoms.mammography_study(
+            100 + number,
+            rows=574,
+            columns=478,
+            dense=random.Random(woman).uniform(0, 1),
+            views=phantoms.FOUR_VIEWS if number >= _SIGNED else phantoms.FOUR_VIEWS[:2],
+            **_patient(woman),
+            StudyDate=today - age,
+            StationName=chance.choice(_UNITS),
+            BreastImplantPresent="YES" if number in (15, 22) else "NO",
+        )
+    for number, scans in enumerate(_SCANS):
+        for index, (side, lesion) in enumerate(scans):
+            yield phantoms.ultrasound_image(
+                200 + number,
+                lesion=lesion,
+                index=index,
+                **_patient(_MAMMOGRAMS - 4 - number),
+                StudyDate=today - timedelta(days=4 + 9 * number),
+                StationName="Ultrasound room",
+                Laterality=side,
+            )
+
+
+def sign_the_oldest(engine: Engine, actor: str, reader: str) -> None:
+    """Sign the first mammograms, now and then one category off, to fill the quality page."""
+    oldest = sa.select(Study).where(Study.category.is_not(None)).order_by(Study.study_date)
+    with engine.database.read() as session:
+        for number, study in enumerate(session.scalars(oldest.limit(_SIGNED)).all()):
+            assert study.category is not None
+            place = CATEGORIES.index(study.category)
+            if number % 4 == 3:
+                place = place - 1 if place > 1 else place + 1
+            decision = Review(
+                reader=reader,
+                organization=engine.settings.organization,
+                reviewed_at=now(),
+                category=CATEGORIES[place],
+            )
+            result = latest_results(study)["density"]
+            review.sign(engine, study.id, result.id, decision, actor=actor)
+
+
+def _patient(woman: int) -> dict[str, object]:
+    family, given = divmod(woman, len(_NAMES))
+    return {
+        "PatientName": f"{_FAMILIES[family]}^{_NAMES[given]}",
+        "PatientID": f"PHANTOM-{100 + woman}",
+        "PatientBirthDate": date(1955 + woman % 20, 1 + woman % 12, 1 + woman),
+    }
