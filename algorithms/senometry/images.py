@@ -28,7 +28,8 @@ class Sonogram:
 
     ``regions`` are the panes that the scanner declares as tissue (two on a dual screen); the scan
     area is looked for inside each, or in the whole frame when there are none.
-    ``spacing_mm`` (between rows, then columns) is ``None`` when the scale is not known.
+    ``spacing_mm`` (between rows, then columns) is ``None`` when the scale is not known;
+    ``pixel_aspect``, a pixel's height over its width, then gives the shape of the pixels.
 
     Calipers are looked for in ``pixels``, and in two layers of the same size if they are given:
     ``colour``, the frame as RGB, and ``overlay``, the graphics that the scanner stores apart.
@@ -36,6 +37,7 @@ class Sonogram:
 
     pixels: NDArray[np.uint8]
     spacing_mm: tuple[float, float] | None = None
+    pixel_aspect: float = 1.0
     regions: tuple[Box, ...] = ()
     colour: NDArray[np.uint8] | None = None
     overlay: NDArray[np.bool_] | None = None

@@ -25,7 +25,14 @@ from senometry.lesion.outlines import (
 )
 from senometry.lesion.scan import Scan
 from senometry.lesion.scanarea import find_scan_areas
-from senometry.lesion.scoring import LesionCalibration, Linear, PaperClassifier, logistic
+from senometry.lesion.scoring import (
+    LesionCalibration,
+    Linear,
+    PaperClassifier,
+    Scorer,
+    logistic,
+    stored_rule,
+)
 from senometry.lesion.tiers import PLAIN_BAR, Bar, verifier_cues
 from senometry.lesion.twins import fingerprint, scored_on_twins
 from senometry.modelfiles import ModelFolder, read_calibration
@@ -59,14 +66,11 @@ class LesionModel:
             site, curve = stored.name, fitted
         self.provenance, self.calibration = Provenance(model=name, calibration=site), curve
         self.bar = Bar(**settings["bar"]) if "bar" in settings else PLAIN_BAR
-
-        def rule(name: str) -> Linear | None:
-            return Linear.from_arrays(arrays, f"{name}_") if f"{name}_bias" in arrays else None
-
-        self._paper = PaperClassifier.from_arrays(arrays)
-        self._fusion = rule("fusion") if classifier == "default" else None
-        self._correction = rule("correction") if classifier == "default" else None
-        self._verifier = rule("verifier")
+        rules = ("fusion", "correction") if classifier == "default" else ()
+        self._scorer = Scorer(
+            PaperClassifier.from_arrays(arrays), *(stored_rule(arrays, name) for name in rules)
+        )
+        self._verifier = stored_rule(arrays, "verifier")
         self._describer = Describer(
             {term: Linear.from_arrays(arrays, f"{term}_") for term in settings["descriptors"]}
         )
@@ -233,11 +237,7 @@ class LesionModel:
         given: Floats | None = None,
     ) -> Lesion:
         features = outline_features(scan.pixels, candidate.polygon)
-        score = float(self._paper(features))
-        if self._fusion is not None:
-            score = float(self._fusion(np.append(candidate.suspicion, score)))
-        if self._correction is not None:
-            score += float(self._correction(candidate.embedding))
+        score = self._scorer(features, candidate.suspicion, candidate.embedding)
         polygon = _simplified(scan.to_image(candidate.polygon)) if given is None else given
         spacing = image.spacing_mm
         return Lesion(

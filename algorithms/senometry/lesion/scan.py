@@ -37,7 +37,7 @@ class Scan:
             places = (np.array(burnt_in) - area[:2]) * len(grey) / area.height
             strokes = caliper_strokes(shown, places)
         clean = erase_marks(grey, strokes)
-        return cls(area, resize(clean, *_working_size(area, image.spacing_mm)), calipers)
+        return cls(area, resize(clean, *_working_size(area, image)), calipers)
 
     def to_image(self, points: Floats) -> Floats:
         """Map ``(n, 2)`` points from this scan's pixels to the image's."""
@@ -62,10 +62,10 @@ def _in_overlay(image: Sonogram, caliper: Floats) -> bool:
     return image.overlay is not None and bool(image.overlay[top : top + 17, left : left + 17].any())
 
 
-def _working_size(area: Window, spacing_mm: tuple[float, float] | None) -> tuple[int, int]:
-    down, across = spacing_mm or (1, 1)
+def _working_size(area: Window, image: Sonogram) -> tuple[int, int]:
+    down, across = image.spacing_mm or (image.pixel_aspect, 1)
     if not (0 < down < np.inf and 0 < across < np.inf and 0.25 <= down / across <= 4):
-        raise UnusableImageError(f"a pixel of {down:g} by {across:g} mm is not plausible")
+        raise UnusableImageError(f"a pixel of {down:g} by {across:g} is not plausible")
     size = np.array([area.width * across, area.height * down]) / min(across, down)
     width, height = np.maximum(size * min(1, WORKING_SIDE / size.max()), 16).round()
     return int(width), int(height)

@@ -51,6 +51,29 @@ class PaperClassifier:
         return cls(Subspace.from_arrays(arrays, "rpca_"), Linear.from_arrays(arrays, "svm_"))
 
 
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Gives the raw score of malignancy. Without ``fusion`` that is the paper's decision value."""
+
+    paper: PaperClassifier
+    fusion: Linear | None = None
+    correction: Linear | None = None
+
+    def __call__(self, features: Floats, suspicion: Floats, embedding: Floats) -> float:
+        """From the paper's ``features``, and the network's ``Candidate`` values of those names."""
+        score = self.paper(features)
+        if self.fusion is not None:
+            score = self.fusion(np.append(suspicion, score))
+        if self.correction is not None:
+            score = score + self.correction(embedding)
+        return float(score)
+
+
+def stored_rule(arrays: Mapping[str, Floats], name: str) -> Linear | None:
+    """The rule of that name among a model's ``arrays``, if the model has one."""
+    return Linear.from_arrays(arrays, f"{name}_") if f"{name}_bias" in arrays else None
+
+
 @dataclass(frozen=True, kw_only=True)
 class LesionCalibration:
     """A logistic curve over the raw scores of ``model``, and the probability called malignant."""

@@ -13,6 +13,8 @@ from senometry.lesion.scoring import logistic
 from senometry.lesion.views import Pixels
 from senometry.results import Lesion, ScanReading
 
+PLAIN_CUES = 17
+"""How many of ``verifier_cues`` precede the embedding. The first is the scan's presence."""
 _LARGEST_EXAMINATION = 40
 """Beyond this the images repeat the same tissue, and the bar rises no further."""
 

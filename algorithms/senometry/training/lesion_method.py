@@ -63,7 +63,7 @@ class LesionMethod(Method):
     def scores(self, model: LesionModel, samples: Samples, run: Run) -> list[Score]:
         scores = []
         for row in by_row(read_images(model, samples, run)):
-            score = joint_score(model, row)
+            score = joint_score(row)
             if np.isfinite(score.raw_score) and score.label != "normal":
                 scores.append(score)
             else:
@@ -97,7 +97,7 @@ class LesionMethod(Method):
         images = read_images(model, samples, run)
         if not images:
             raise run.omissions.nothing_left()
-        return image_accuracy(model, images)
+        return image_accuracy(images)
 
     def stored_accuracy(self, model: LesionModel, scores: Sequence[Score]) -> Section:
         return case_accuracy(model.calibration, scores)

@@ -75,6 +75,8 @@ def test_pixels_that_are_not_square_give_the_same_lesion(model):
     expected, lesion = model.read(image).lesions[0], model.read(tall).lesions[0]
     assert lesion.size.area_mm2 == pytest.approx(expected.size.area_mm2, rel=0.05)
     assert lesion.orientation == "parallel"
+    (unscaled,) = model.read(Sonogram(pixels=tall.pixels, pixel_aspect=0.5)).lesions
+    assert (unscaled.outline, unscaled.size) == (lesion.outline, None)
 
 
 @pytest.mark.parametrize("spacing", [(0, 0.1), (np.nan, 0.1), (0.001, 0.1)])

@@ -30,6 +30,7 @@ class ReadImage:
     """A labelled image, and what the model reports of it when it stands alone."""
 
     sample: Sample[Sonogram]
+    model: LesionModel
     reading: ScanReading
     dice: float | None
     """Of everything reported with the reader's outline, if there is one."""
@@ -52,7 +53,7 @@ def read_images(
             for lesion in reading.lesions:
                 found |= fill(lesion.outline, drawn.shape)
             dice = agreement.dice(found, drawn)
-        return ReadImage(sample, reading, dice)
+        return ReadImage(sample, model, reading, dice)
 
     return run.each("Reading images", samples, read)
 
@@ -62,23 +63,29 @@ def by_row(images: Sequence[ReadImage]) -> list[list[ReadImage]]:
     return _grouped(images, lambda sample: sample.extra.get("row", sample.name))
 
 
-def joint_score(model: LesionModel, images: Sequence[ReadImage]) -> Score:
+def joint_score(images: Sequence[ReadImage]) -> Score:
     """The gravest label among ``images``, and their most suspicious lesion as one examination."""
-    readings = model.combine([image.reading for image in images])
+    readings = [image.reading for image in images]
+    for model in dict.fromkeys(image.model for image in images):
+        readings = model.combine(readings)
     scores = [lesion.raw_score for reading in readings for lesion in reading.lesions]
     gravest = max((image.sample for image in images), key=lambda each: _LABELS.index(each.label))
     return gravest.scored(max(scores, default=np.nan))
 
 
-def image_accuracy(model: LesionModel, images: Sequence[ReadImage]) -> Section:
-    """The accuracy for each row of the table, for each image, and for each examination."""
-    cases = case_accuracy(model.calibration, [joint_score(model, row) for row in by_row(images)])
+def image_accuracy(images: Sequence[ReadImage]) -> Section:
+    """The accuracy for each row of the table, for each image, and for each examination.
+
+    Several models may have read the ``images``, as in a cross-validation, if they share a
+    calibration.
+    """
+    cases = case_accuracy(images[0].model.calibration, [joint_score(row) for row in by_row(images)])
     examinations = (
         "An examination is all the labelled images of a study, or of a patient where the table "
         "names no study, and takes the gravest of their labels. The bar for an unmarked lesion "
         f"rises with their number. The sets of {_SET_SIZE} are made of the normal images in turn."
     )
-    tables = [*cases.tables, _image_table(images), _examination_table(model, images)]
+    tables = [*cases.tables, _image_table(images), _examination_table(images)]
     return Section(cases.title, [*cases.paragraphs, examinations], tables, cases.plots)
 
 
@@ -173,9 +180,9 @@ def _image_table(images: Sequence[ReadImage]) -> Table:
     return Table(f"Images, each by itself: {len(images):,}", (), _rows(figures))
 
 
-def _examination_table(model: LesionModel, images: Sequence[ReadImage]) -> Table:
+def _examination_table(images: Sequence[ReadImage]) -> Table:
     studies = _grouped(images, lambda sample: (sample.patient, sample.study))
-    scores = [joint_score(model, study) for study in studies]
+    scores = [joint_score(study) for study in studies]
     normal = [image for study in studies for image in study if image.sample.label == "normal"]
     starts = range(0, len(normal) - _SET_SIZE + 1, _SET_SIZE)
     groups = {
@@ -183,7 +190,7 @@ def _examination_table(model: LesionModel, images: Sequence[ReadImage]) -> Table
         for label in _LABELS
     }
     groups[f"Sets of {_SET_SIZE} normal images"] = [
-        joint_score(model, normal[start : start + _SET_SIZE]) for start in starts
+        joint_score(normal[start : start + _SET_SIZE]) for start in starts
     ]
     rows = []
     for name, group in groups.items():

@@ -39,7 +39,7 @@ class _Example:
             source=case.sample.source,
             malignant=case.sample.label == "malignant",
             birads=_CATEGORIES.get(cells.get("birads", "").lower(), 0),
-            complete=cells.get("other_lesions", "0") in ("", "0"),
+            complete=case.complete,
         )
 
 

@@ -14,7 +14,7 @@ from senometry.training import networks
 from senometry.training.lesion.caliper_batches import SIDE, CaliperBatches
 from senometry.training.samples import Progress, Sample
 
-STEPS = 9_000
+STEPS = 15_000
 
 
 def _network() -> nn.Module:

@@ -11,8 +11,10 @@ from senometry.agreement import dice
 from senometry.arrays import Floats
 from senometry.errors import TrainingDataError, UnusableImageError
 from senometry.images import Sonogram
+from senometry.lesion.calipers import CaliperFinder
 from senometry.lesion.features import outline_features
 from senometry.lesion.finder import Finder
+from senometry.lesion.model import load_caliper_finder
 from senometry.lesion.outlines import trace
 from senometry.lesion.scan import Scan
 from senometry.lesion.scanarea import find_scan_areas
@@ -22,7 +24,7 @@ from senometry.training.samples import Progress, Sample
 
 logger = logging.getLogger(__name__)
 
-_SAME_LESION_DICE = 0.4
+SAME_LESION_DICE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,11 @@ class Case:
     sample: Sample[Sonogram]
     pixels: Pixels
     mask: Pixels | None
+
+    @property
+    def complete(self) -> bool:
+        """Whether the labels know of no lesion beside those in the mask."""
+        return self.sample.extra.get("other_lesions", "") in ("", "0")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,18 +52,22 @@ class Observation:
     suspicion: Floats | None = None
 
 
-def prepare(samples: Sequence[Sample[Sonogram]], progress: Progress) -> list[Case]:
+def prepare(
+    samples: Sequence[Sample[Sonogram]], progress: Progress, calipers: CaliperFinder | None = None
+) -> list[Case]:
     """Cut out each sample's scan, leaving out those that the model would refuse.
 
-    Raises ``TrainingDataError`` if that is most of them.
+    The marks that ``calipers``, or else the shipped finder, locates are erased. Raises
+    ``TrainingDataError`` if most are left out.
     """
+    calipers = calipers or load_caliper_finder()
     cases, faults = [], []
     for done, sample in enumerate(samples, 1):
         progress("Finding the scans", done, len(samples))
         if sample.extra.get("doppler") == "1":
             continue
         try:
-            cases.append(_case(sample))
+            cases.append(_case(sample, calipers))
         except UnusableImageError as fault:
             faults.append(fault)
     if len(faults) > len(cases):
@@ -66,14 +77,15 @@ def prepare(samples: Sequence[Sample[Sonogram]], progress: Progress) -> list[Cas
     return cases
 
 
-def _case(sample: Sample[Sonogram]) -> Case:
+def _case(sample: Sample[Sonogram], calipers: CaliperFinder) -> Case:
     image = sample.load()
     areas = find_scan_areas(image)
-    if sample.label == "normal" or sample.mask is None:
-        pixels = Scan.cut(image, areas[0]).pixels
-        return Case(sample, pixels, np.zeros_like(pixels) if sample.label == "normal" else None)
-    drawn = sample.mask()
-    scan = Scan.cut(image, max(areas, key=lambda area: drawn[area.slices].sum()))
+    drawn = sample.mask() if sample.mask and sample.label != "normal" else None
+    area = areas[0] if drawn is None else max(areas, key=lambda area: drawn[area.slices].sum())
+    scan = Scan.cut(image, area, calipers.find(image, area))
+    if drawn is None:
+        mask = np.zeros_like(scan.pixels) if sample.label == "normal" else None
+        return Case(sample, scan.pixels, mask)
     mask = scan.cut_mask(drawn)
     if not mask.any():
         raise UnusableImageError("the mask marks nothing inside the scan area")
@@ -95,7 +107,7 @@ def observe(network: Path, cases: Sequence[Case], progress: Progress) -> list[Ob
 def _observe(finder: Finder, case: Case) -> Observation:
     found = finder.unmarked(-np.inf)
     if case.mask is not None and case.mask.any():
-        found = [each for each in found if dice(each.mask, case.mask) >= _SAME_LESION_DICE]
+        found = [each for each in found if dice(each.mask, case.mask) >= SAME_LESION_DICE]
     found.sort(key=lambda candidate: -candidate.presence)
     confidence = found[0].presence if found else -np.inf
     if case.sample.label == "normal" or (not found and case.mask is None):

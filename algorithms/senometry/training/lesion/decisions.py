@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.svm import LinearSVC
@@ -65,7 +66,7 @@ def write_model(
     if unseen:
         tuning[: sum(each.features is not None for each in seen)] = False
         require_both_classes(malignant[tuning], "the fold that is kept for tuning")
-        fusion = _logistic(inputs[tuning], malignant[tuning], cost=0.05)
+        fusion = logistic_rule(inputs[tuning], malignant[tuning], freedom=0.22)
         fusion = replace(fusion, weights=fusion.weights * (1, 1, _SVM_SHRINKAGE))
     calibrations = {
         "default": fit_calibration("", fusion(inputs[tuning]), malignant[tuning]).parameters,
@@ -134,11 +135,12 @@ def descriptor_calls(
     values, patients = np.array([row for _, row in rows]), _patients([each for each, _ in rows])
     called = np.zeros_like(truth)
     for fit, test in _folds(truth, patients):
-        called[test] = _logistic(values[fit], truth[fit], cost=0.3)(values[test]) > 0
-    return _logistic(values, truth, cost=0.3), patients, truth, called
+        called[test] = logistic_rule(values[fit], truth[fit], freedom=0.55)(values[test]) > 0
+    return logistic_rule(values, truth, freedom=0.55), patients, truth, called
 
 
 def fit_descriptor(term: str, lesions: Sequence[Observation]) -> tuple[Linear, float] | None:
+    """The rule for ``term`` and its cross-validated kappa; None if too few are described."""
     calls = descriptor_calls(term, lesions)
     return calls and (calls[0], kappa(calls[2], calls[3], 2))
 
@@ -162,9 +164,14 @@ def _folds(truth: np.ndarray, patients: np.ndarray) -> list[tuple[np.ndarray, np
     return list(StratifiedGroupKFold(5, shuffle=True, random_state=0).split(truth, truth, patients))
 
 
-def _logistic(values: Floats, truth: np.ndarray, cost: float) -> Linear:
-    """A ridge logistic model on standardised values, as a function of the values themselves."""
-    mean, scale = values.mean(axis=0), values.std(axis=0) + 1e-9
-    fitted = LogisticRegression(C=cost).fit((values - mean) / scale, truth)
+def logistic_rule(
+    values: Floats, truth: np.ndarray, freedom: ArrayLike, row_weights: Floats | None = None
+) -> Linear:
+    """A ridge logistic model, as a function of the values themselves.
+
+    ``freedom`` is the prior spread of the weight of each standardised value, or of all.
+    """
+    mean, scale = values.mean(axis=0), (values.std(axis=0) + 1e-9) / np.asarray(freedom)
+    fitted = LogisticRegression(max_iter=1000).fit((values - mean) / scale, truth, row_weights)
     weights = fitted.coef_[0] / scale
     return Linear(weights=weights, bias=np.array(fitted.intercept_[0] - weights @ mean))

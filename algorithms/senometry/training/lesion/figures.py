@@ -3,101 +3,116 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from senometry.agreement import bootstrap, kappa, proportion
+from senometry.agreement import auc, bootstrap, dice, proportion
+from senometry.errors import UnusableImageError
 from senometry.images import Sonogram
-from senometry.lesion import LesionModel, lesion_features
-from senometry.lesion.descriptors import LEARNED, orientation
-from senometry.lesion.model import CLASSIFIERS, NETWORK_FILE
-from senometry.training.lesion import augment
-from senometry.training.lesion.cases import observe, prepare
-from senometry.training.lesion.decisions import descriptor_calls
-from senometry.training.lesion_method import LesionMethod, ReadCase, Samples, read_cases
-from senometry.training.samples import Sample, no_progress
+from senometry.lesion import LesionModel, sample_frames
+from senometry.lesion.calipers import CaliperFinder
+from senometry.lesion.finder import Finder
+from senometry.lesion.outlines import fill, trace
+from senometry.lesion.scan import Scan
+from senometry.lesion.scanarea import find_scan_areas
+from senometry.modelfiles import Network
+from senometry.training.lesion.accuracy import image_accuracy, read_images
+from senometry.training.lesion.graphics import CaliperStyle, diameters, draw_measurement
+from senometry.training.lesion.public import PublicSets, Samples
+from senometry.training.samples import Sample
 from senometry.training.survey import Run
 
 
-def print_figures(name: str, tests: Mapping[Path, Samples]) -> None:
-    """Measure the model in each folder on its samples, whom it never met, and pool the results."""
-    tests = {
-        folder: [sample for sample in samples if sample.extra.get("doppler") != "1"]
-        for folder, samples in tests.items()
-    }
-    for classifier in CLASSIFIERS:
-        run = Run()
-        cases = _read(tests, classifier, run)
-        (table,) = LesionMethod().judge(cases).tables
-        print(f"\n{name}, {classifier}: {table.caption}")
-        for each in (table, *run.omissions.tables()):
-            for row in each.rows:
-                print("  ", *row)
-        if classifier == "default":
-            marked = {folder: list(map(_marked, samples)) for folder, samples in tests.items()}
-            _print_effect_of_marks(cases, _read(marked, classifier, Run()))
-    for folder, samples in tests.items():
-        if any(sample.extra.get(term) for sample in samples for term in LEARNED):
-            _print_descriptor_agreement(folder, samples)
+def print_shenzhen(name: str, models: Mapping[int, Path], sets: PublicSets) -> None:
+    """Print the accuracy on the stills and the normal frames, each read by its fold's model."""
+    samples = sets.stills + [sample for sample in sets.frames if sample.label == "normal"]
+    tests = defaultdict(list)
+    for number, sample in enumerate(samples):
+        tests[models[sample.fold or 0]].append(replace(sample, extra={"row": str(number)}))
+    print_accuracy(name, tests)
 
 
-def _read(tests: Mapping[Path, Samples], classifier: str, run: Run) -> list[ReadCase]:
-    return [
-        case
-        for folder, samples in tests.items()
-        for case in read_cases(LesionModel.load(folder, classifier=classifier), samples, run)
+def print_accuracy(name: str, tests: Mapping[Path, Samples]) -> None:
+    """Measure the model in each folder on its samples, and print the pooled tables."""
+    run = Run()
+    models = {folder: LesionModel.load(folder) for folder in tests}
+    images = [
+        image for folder in tests for image in read_images(models[folder], tests[folder], run)
     ]
+    for table in (*image_accuracy(images).tables, *run.omissions.tables()):
+        print(f"\n{name}: {table.caption}")
+        for row in table.rows:
+            print("  ", *row, sep=" | ")
 
 
-def _marked(sample: Sample[Sonogram]) -> Sample[Sonogram]:
-    """The sample with calipers across its lesion, or across a dark spot, and with text."""
+def print_loops(models: Mapping[int, Path], sets: PublicSets) -> None:
+    """Read each sweep as a loop, and then only its normal frames, if it has three."""
+    normal = {sample.name for sample in sets.frames if sample.label == "normal"}
+    loaded = {fold: LesionModel.load(folder) for fold, folder in models.items()}
+    sweeps = defaultdict(list)
+    for sample in sorted(sets.sweeps, key=lambda sample: int(sample.extra["frame"])):
+        sweeps[sample.study].append(sample)
 
-    def load() -> Sonogram:
-        image, rng = sample.load(), np.random.default_rng(list(sample.name.encode()))
-        mask = sample.mask().view(np.uint8) if sample.mask else np.zeros_like(image.pixels)
-        target = augment.focus(augment.Scene(image.pixels, mask), rng)
-        return replace(image, pixels=augment.draw_marks(image.pixels, target, rng))
+    def score(frames: Samples) -> float:
+        chosen = [frames[index].load() for index in sample_frames(len(frames))]
+        lesions = loaded[frames[0].fold or 0].read_loop(chosen).lesions
+        return lesions[0].raw_score if lesions else np.nan
 
-    return replace(sample, load=load)
+    scores = np.array([score(frames) for frames in sweeps.values()])
+    patients = np.array([frames[0].patient for frames in sweeps.values()])
+    malignant = np.array([frames[0].label == "malignant" for frames in sweeps.values()])
+    reported = np.isfinite(scores)
+    print("\nLoops")
+    _print_share("Sweeps of a cancer reported", reported[malignant], patients[malignant])
+    _print_share("Sweeps of a benign lesion reported", reported[~malignant], patients[~malignant])
+    area = bootstrap(auc, malignant[reported], scores[reported], patients=patients[reported])
+    print(f"   AUC among them: {area:.3f}")
+    quiet = [[each for each in frames if each.name in normal] for frames in sweeps.values()]
+    quiet = [frames for frames in quiet if len(frames) >= 3]
+    hits = [np.isfinite(score(frames)) for frames in quiet]
+    _print_share("Loops of normal frames reported", hits, [frames[0].patient for frames in quiet])
 
 
-def _print_effect_of_marks(plain: Sequence[ReadCase], marked: Sequence[ReadCase]) -> None:
-    verdicts = {case.sample.name: case.lead and case.lead.impression for case in marked}
+def print_measured(network: Network, calipers: CaliperFinder, samples: Samples) -> None:
+    """Print the Dice of ``network`` on the largest lesion, with drawn calipers and without."""
     rows = defaultdict(list)
-    for case in plain:
-        before, after = case.lead and case.lead.impression, verdicts.get(case.sample.name)
-        if case.sample.label == "normal":
-            rows["add a lesion to a normal"].append(
-                (case.sample.patient, bool(after and not before))
-            )
-        else:
-            rows["change a lesion's verdict"].append((case.sample.patient, after != before))
-    for title, changes in rows.items():
-        patients, hits = zip(*changes, strict=True)
-        print(f"   Marks {title}: {proportion(hits, patients=patients):.3f} of {len(hits)}")
+    for sample in samples:
+        if sample.label != "normal" and sample.mask:
+            try:
+                overlaps = [_overlap(network, calipers, sample, count) for count in (0, 2)]
+            except UnusableImageError:
+                continue
+            rows[sample.source].append((sample.patient, *overlaps))
+    for source, of_source in rows.items():
+        patients, unaided, measured = map(np.array, zip(*of_source, strict=True))
+        print(f"\n{source}, by a network that never saw it")
+        _print_share("Measured lesions outlined", measured > 0, patients)
+        for title, values in (("with calipers", measured), ("without", unaided)):
+            print(f"   Dice {title}: {bootstrap(np.mean, values, patients=patients):.3f}")
 
 
-def _print_descriptor_agreement(folder: Path, samples: Samples) -> None:
-    def show(term: str, patients: ArrayLike, truth: ArrayLike, called: ArrayLike) -> None:
-        agreement = bootstrap(partial(kappa, classes=2), truth, called, patients=patients)
-        same = np.equal(truth, called)
-        print(f"   {term}: kappa {agreement:.2f}, the same in {same.mean():.2f} of {len(same)}")
+def _overlap(
+    network: Network, calipers: CaliperFinder, sample: Sample[Sonogram], distances: int
+) -> float:
+    assert sample.mask
+    image, drawn = sample.load(), sample.mask()
+    drawn = fill(trace(drawn)[0], drawn.shape)
+    rng = np.random.default_rng(list(sample.name.encode()))
+    shown = np.asarray(cv2.cvtColor(image.pixels, cv2.COLOR_GRAY2RGB), np.uint8)
+    style = CaliperStyle.random(rng)
+    for ends in diameters(drawn.view(np.uint8), rng)[:distances]:
+        draw_measurement(shown, ends, style, rng)
+    grey = np.asarray(cv2.cvtColor(shown, cv2.COLOR_RGB2GRAY), np.uint8)
+    image = replace(image, pixels=grey, colour=shown)
+    area = max(find_scan_areas(image), key=lambda area: drawn[area.slices].sum())
+    scan = Scan.cut(image, area, calipers.find(image, area))
+    finder = Finder(network, scan.pixels)
+    found = finder.measured(scan.from_image(scan.calipers)) if distances else finder.unmarked()[:1]
+    return max((dice(each.mask, scan.cut_mask(drawn)) for each in found), default=0)
 
-    observed = observe(folder / NETWORK_FILE, prepare(samples, no_progress), no_progress)
-    outlined = [each for each in observed if np.isfinite(each.confidence)]
-    for term in LEARNED:
-        if calls := descriptor_calls(term, outlined):
-            show(term, *calls[1:])
-    rows = [
-        (
-            each.sample.patient,
-            orientation(lesion_features(each.sample.load(), each.sample.mask())) == "parallel",
-            orientation(each.features) == "parallel",
-        )
-        for each in outlined
-        if each.features is not None and each.sample.mask
-    ]
-    show("orientation, against that of the reader's outline", *zip(*rows, strict=True))
+
+def _print_share(title: str, hits: Sequence[bool] | np.ndarray, patients: ArrayLike) -> None:
+    print(f"   {title}: {proportion(hits, patients=patients):.3f} of {len(hits)}")

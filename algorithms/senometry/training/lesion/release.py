@@ -1,85 +1,185 @@
 """Make the shipped lesion model, and the figures in its model card.
 
-    python -m senometry.training.lesion.release DATA WORK
+    python -m senometry.training.lesion.release DATA WORK [--base FOLDER]
 
-DATA holds the three public sets, each a folder with a labels.csv. The model WORK/tested is fitted
-without the away set and measured on it. WORK/shipped is fitted on all three and cross-validated.
-Each takes six networks. Finished ones are kept in WORK, so a stopped run goes on where it was;
+DATA holds the public sets. The base, which is the lesion network and the classifiers on its
+cross-validated outputs, takes six networks and so a GPU; ``--base`` takes it from a model instead.
+The caliper network, the verifier, the correction and the bar are then fitted, and the model is
+written to WORK/shipped. Finished steps are kept in WORK, so a stopped run goes on where it was;
 empty it after any change to data or code.
 """
 
 import argparse
 import logging
-from collections.abc import Sequence
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-import torch
+import numpy as np
 
-from senometry.lesion.model import NETWORK_FILE
-from senometry.training.labels import read_samples
+from senometry.lesion.calipers import CaliperFinder
+from senometry.lesion.model import ARRAYS_FILE, CALIPERS_FILE, NETWORK_FILE
+from senometry.lesion.scoring import Linear, PaperClassifier, Scorer, stored_rule
+from senometry.lesion.tiers import Bar
+from senometry.modelfiles import ModelFolder, Network, write_manifest
+from senometry.training.lesion import figures
+from senometry.training.lesion.caliper_network import STEPS, train_caliper_network
 from senometry.training.lesion.cases import Case, Observation, observe, prepare
 from senometry.training.lesion.decisions import write_model
-from senometry.training.lesion.figures import print_figures
 from senometry.training.lesion.fitting import VIEWS_OF_EACH_IMAGE
+from senometry.training.lesion.mining import mine
 from senometry.training.lesion.network import LesionNetwork, export_network, fit_network
+from senometry.training.lesion.public import CINE, FOLDS, OUTLINED_SETS, PublicSets
+from senometry.training.lesion.verifier import Search, fit_bar, fit_correction, fit_verifier
 from senometry.training.samples import no_progress
 
-HOME_SETS, AWAY_SET = ("bus-bra", "bus-uclm"), "breast-lesions-usg"
-FOLDS = range(1, 6)
+_STAND_IN_SET, _STAND_IN_VIEWS = "bus-bra", 6_000
 
 
-def release(data: Path, work: Path) -> None:
-    samples = {
-        name: read_samples(data / name / "labels.csv", "lesion") for name in (*HOME_SETS, AWAY_SET)
-    }
-    home = prepare([sample for name in HOME_SETS for sample in samples[name]], no_progress)
-    _fit(work / "tested", home)
-    print_figures(f"{AWAY_SET}, unseen", {work / "tested": samples[AWAY_SET]})
+@dataclass(frozen=True)
+class _Parts:
+    """What every model of a run shares."""
 
-    without = _fit(work / "shipped", home + prepare(samples[AWAY_SET], no_progress))
-    for name, of_set in samples.items():
-        print_figures(name, {without[k]: [s for s in of_set if s.fold == k] for k in FOLDS})
+    base: ModelFolder
+    calipers: Path
+
+    def write(self, out: Path, bar: Bar, **rules: Linear) -> Path:
+        """Write the base with these ``rules`` in place of any verifier and correction."""
+        out.mkdir(exist_ok=True)
+        arrays = {
+            key: value
+            for key, value in self.base.arrays(ARRAYS_FILE).items()
+            if not key.startswith(("verifier_", "correction_"))
+        }
+        for name, rule in rules.items():
+            arrays |= rule.to_arrays(f"{name}_")
+        np.savez_compressed(out / ARRAYS_FILE, allow_pickle=False, **arrays)
+        (out / NETWORK_FILE).write_bytes(self.base.read(NETWORK_FILE))
+        (out / CALIPERS_FILE).write_bytes(self.calipers.read_bytes())
+        settings = {**self.base.settings, "bar": asdict(bar)}
+        write_manifest(out, "lesion", settings, [NETWORK_FILE, ARRAYS_FILE, CALIPERS_FILE])
+        return out
 
 
-def _fit(model: Path, cases: Sequence[Case]) -> dict[int, Path]:
-    """Write ``model``, and return the folders of five more that each lack one fold.
+def release(data: Path, work: Path, base: Path | None) -> None:
+    """Write WORK/shipped, and print the figures of models that each left some data out."""
+    sets = PublicSets.read(data)
+    calipers = _kept(
+        work / CALIPERS_FILE,
+        partial(train_caliper_network, sets.outlined, steps=STEPS, progress=no_progress),
+    )
+    finder = CaliperFinder(Network(calipers.read_bytes()))
+    outlined = prepare(sets.outlined, no_progress, finder)
+    parts = _Parts(ModelFolder.open(base or _fit_base(work, outlined), "lesion"), calipers)
 
-    All that follows a network is fitted on how those five read the patients whom they never saw.
-    """
-    without = {fold: model.with_name(f"{model.name}-without-fold-{fold}") for fold in FOLDS}
+    def write_searches(path: Path) -> None:
+        cases = outlined + prepare(sets.stills + sets.frames, no_progress, finder)
+        path.write_bytes(pickle.dumps(_mine(parts.base, cases)))
+
+    searches = pickle.loads(_kept(work / "searches.pickle", write_searches).read_bytes())
+    by_fold, without_shenzhen = _fit_on_searches(work, parts, searches)
+    figures.print_shenzhen("Shenzhen left out", dict.fromkeys(FOLDS, without_shenzhen), sets)
+    figures.print_shenzhen("Shenzhen, five folds", by_fold, sets)
+    figures.print_accuracy("Muscle", {work / "shipped": sets.muscle})
+    figures.print_loops(by_fold, sets)
+
+    seen = [case for case in outlined if case.sample.source == _STAND_IN_SET]
+    stand_in = _kept(work / "stand-in.onnx", partial(_train, seen, _STAND_IN_VIEWS))
+    unseen = [sample for sample in sets.outlined if sample.source != _STAND_IN_SET]
+    figures.print_measured(Network(stand_in.read_bytes()), finder, unseen)
+
+
+def _fit_base(work: Path, cases: Sequence[Case]) -> Path:
+    """Train the network, and fit the classifiers on how five more read the fold that each lacks."""
+
+    def trained(name: str, on: Sequence[Case]) -> Path:
+        return _kept(work / f"{name}.onnx", partial(_train, on, VIEWS_OF_EACH_IMAGE * len(on)))
+
     unseen: list[Observation] = []
-    for fold, folder in without.items():
-        _train(folder, [case for case in cases if case.sample.fold != fold])
-        held_out = [case for case in cases if case.sample.fold == fold]
-        unseen += observe(folder / NETWORK_FILE, held_out, no_progress)
-    for fold, folder in without.items():
-        write_model(folder, [], [each for each in unseen if each.sample.fold != fold])
-    _train(model, cases)
-    write_model(model, [], unseen)
-    return without
+    for fold in FOLDS:
+        network = trained(f"without-fold-{fold}", [c for c in cases if c.sample.fold != fold])
+        unseen += observe(network, [c for c in cases if c.sample.fold == fold], no_progress)
+    base = work / "base"
+    base.mkdir(exist_ok=True)
+    (base / NETWORK_FILE).write_bytes(trained("all-folds", cases).read_bytes())
+    write_model(base, [], unseen)
+    return base
 
 
-def _train(folder: Path, cases: Sequence[Case]) -> None:
-    weights = folder.with_suffix(".pt")
-    if not weights.exists():
-        trained = fit_network(LesionNetwork(), cases, VIEWS_OF_EACH_IMAGE * len(cases), no_progress)
-        torch.save(trained.cpu().half().state_dict(), folder.with_suffix(".partial"))
-        folder.with_suffix(".partial").replace(weights)
-    network = LesionNetwork(pretrained=False)
-    network.load_state_dict(torch.load(weights, weights_only=True))
-    folder.mkdir(exist_ok=True)
-    export_network(network, folder / NETWORK_FILE)
+def _train(cases: Sequence[Case], views: int, path: Path) -> None:
+    export_network(fit_network(LesionNetwork(), cases, views, no_progress), path)
+
+
+def _mine(base: ModelFolder, cases: Sequence[Case]) -> list[Search]:
+    arrays = base.arrays(ARRAYS_FILE)
+    scorer = Scorer(PaperClassifier.from_arrays(arrays), stored_rule(arrays, "fusion"))
+    network = base.network(NETWORK_FILE)
+    searches: list[Search] = []
+    for number, case in enumerate(cases):
+        variants = 2
+        # The largest set, and the frames of a sweep, have more lesions than are needed.
+        if case.sample.source in ("bus-bra", CINE):
+            variants = 0 if number % 3 else 1
+        searches += mine(network, scorer, [case], variants)
+    return searches
+
+
+def _fit_on_searches(
+    work: Path, parts: _Parts, searches: Sequence[Search]
+) -> tuple[dict[int, Path], Path]:
+    """Write WORK/shipped. Return the models without each fold, and the one without Shenzhen."""
+
+    def correction(among: Sequence[Search]) -> Linear:
+        # A sweep shows one lesion hundreds of times.
+        return fit_correction([each for each in among if each.source != CINE], OUTLINED_SETS)
+
+    rest = {fold: [each for each in searches if each.fold != fold] for fold in FOLDS}
+    verifiers = {fold: fit_verifier(rest[fold]) for fold in FOLDS}
+
+    def bar(among: Sequence[Search]) -> Bar:
+        return fit_bar(among, [each.confidence(verifiers[each.fold or 0]) for each in among])
+
+    parts.write(
+        work / "shipped",
+        bar(searches),
+        verifier=fit_verifier(searches),
+        correction=correction(searches),
+    )
+    by_fold = {
+        fold: parts.write(
+            work / f"without-fold-{fold}",
+            bar(rest[fold]),
+            verifier=verifiers[fold],
+            correction=correction(rest[fold]),
+        )
+        for fold in FOLDS
+    }
+    verifier = fit_verifier([each for each in searches if each.source in OUTLINED_SETS])
+    its_bar = fit_bar(searches, [each.confidence(verifier) for each in searches])
+    return by_fold, parts.write(work / "without-shenzhen", its_bar, verifier=verifier)
+
+
+def _kept(path: Path, write: Callable[[Path], None]) -> Path:
+    """``path``, which ``write`` makes unless an earlier run finished it."""
+    if not path.exists():
+        unfinished = path.with_suffix(".partial")
+        write(unfinished)
+        unfinished.replace(path)
+    return path
 
 
 def _main() -> None:
     parser = argparse.ArgumentParser(description="Make the shipped lesion model and its figures.")
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
+    parser.add_argument("--base", type=Path, help="a model whose lesion network is kept")
     given = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("senometry").setLevel(logging.INFO)
     given.work.mkdir(parents=True, exist_ok=True)
-    release(given.data, given.work)
+    release(given.data, given.work, given.base)
 
 
 if __name__ == "__main__":
