@@ -95,7 +95,8 @@ class UltrasoundReader:
     def _read_sampled(self, header: Header) -> _Read:
         indices = sample_frames(header.frames)
         frames = pictures.displayed_frames(header, indices, self.options.limits)
-        images, model = pictures.sonograms(header, frames), lesion_model(self.options.lesion)
+        images = pictures.sonograms(header, frames, indices)
+        model = lesion_model(self.options.lesion)
         return indices, frames, model.read_loop(images) if images[1:] else model.read(images[0])
 
     def _read_edited(self, entry: Entry, drawn: Mapping[int, list[Outline]]) -> _Read:
@@ -105,7 +106,7 @@ class UltrasoundReader:
         clicks = self.edits.clicks.get(entry.uid, ())
         kept = [outlines.checked(each, header) for each in self.edits.kept.get(entry.uid, ())]
         frames = pictures.displayed_frames(header, [index], self.options.limits)
-        (image,) = pictures.sonograms(header, frames)
+        (image,) = pictures.sonograms(header, frames, [index])
         areas = _scan_areas(image)
         marks = [*polygons, *kept, *((click,) for click in clicks)]
         if not all(outlines.lies_in(mark, areas) for mark in marks):
@@ -121,7 +122,7 @@ class UltrasoundReader:
         indices = sorted(drawn)
         frames = pictures.displayed_frames(header, indices, self.options.limits)
         readings = []
-        for place, image in enumerate(pictures.sonograms(header, frames)):
+        for place, image in enumerate(pictures.sonograms(header, frames, indices)):
             areas = _scan_areas(image)
             # A ring around a label is no lesion.
             if on_scan := [o for o in drawn[indices[place]] if outlines.lies_in(o, areas)]:
