@@ -1,7 +1,9 @@
 """What a PACS and a RIS end up holding, read from what they were sent, and studies to send."""
 
 import socketserver
+import sqlite3
 import threading
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import highdicom as hd
@@ -183,3 +185,13 @@ def rejection_note(images, title="113038"):
         instance_number=1,
         manufacturer="A PACS",
     )
+
+
+@contextmanager
+def restored_afterwards(site):
+    """Back the records up, and put the backup in their place when the block ends."""
+    records = site.settings.data_dir / "records.sqlite"
+    with closing(sqlite3.connect(records)) as live, closing(sqlite3.connect(":memory:")) as backup:
+        live.backup(backup)
+        yield
+        backup.backup(live)

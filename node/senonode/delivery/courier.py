@@ -13,7 +13,7 @@ from senonode.delivery.kinds import transport_to
 from senonode.delivery.protocol import Parcel, RefusedError
 from senonode.dicom.associations import UnreachableError
 from senonode.logs import describe, log
-from senonode.records import outbox, results
+from senonode.records import outbox, results, studies
 from senonode.records.database import Database
 from senonode.records.spool import Spool
 from senonode.records.tables import Delivery
@@ -79,6 +79,7 @@ class Courier:
             return
         with transport_to(self.settings, destination).connect(list(fitting.values())) as send:
             with self.database.write() as session:
+                studies.lock_all(session, {each.study_id for each in batch})
                 outbox.offer(session, list(fitting))
             done.offered_at = time.monotonic()
             for key, parcel in fitting.items():
@@ -117,6 +118,7 @@ class Courier:
         if not (done.offered_at or done.errors):
             return
         with self.database.write() as session:
+            studies.lock_all(session, {each.study_id for each in batch})
             if done.offered_at and not self._may_be_replaced(done.offered_at):
                 unsent = [each.id for each in batch if not each.offered]
                 outbox.take_back_offer(session, set(unsent) - done.left)

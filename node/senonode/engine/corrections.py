@@ -7,7 +7,7 @@ from senonode.domain.reasons import reason
 from senonode.domain.subject import Subject
 from senonode.domain.text import printable
 from senonode.errors import SenonodeError
-from senonode.records import images, results, studies
+from senonode.records import archive, images, results, studies
 from senonode.records.audit import AuditEvent
 from senonode.records.base import now
 from senonode.records.database import Database
@@ -105,8 +105,9 @@ def _erase_study(session: Session, study: Study) -> list[str | None]:
     _delete(session, study, list(study.images), list(study.results))
     _unlist(study)
     study.identify(Subject())
+    archive.forget(session, study.uid)
     study.uid, study.scanner, study.unit = f"erased-{study.id}", "", ""
-    study.kept_since = study.alarmed_by = None
+    study.kept_since = study.alarmed_by = study.turnaround_seconds = None
     study.settle("erased")
     session.execute(sa.update(AuditEvent).where(AuditEvent.study_id == study.id).values(detail=""))
     return names

@@ -72,7 +72,7 @@ def decide(
     if is_news or occasion.release or occasion.signature:
         decision = _tell(current, history, routes, occasion)
     else:
-        decision = Decision([Step(current)], withheld=history.withheld)
+        decision = Decision([Step(current)], withheld=_not_told(current, history))
 
     if occasion.signature:
         return replace(decision, steps=_with_signature(decision.steps, occasion.signature))
@@ -176,6 +176,16 @@ def _tell(
         for statement in (*statements, current)
     ]
     return Decision(steps, frozenset(cancel), withheld)
+
+
+def _not_told(current: Statement, history: History) -> dict[str, str]:
+    """Why destinations lack a statement that is not being sent to any."""
+    rules = {name: rule for name, rule in history.withheld.items() if rule != "reassessed"}
+    for name, told in history.told.items():
+        last = told.queued or told.has
+        if last and not changes.same_news(last, current):
+            rules.setdefault(name, "reassessed")
+    return rules
 
 
 def _rule(route: Route, current: Statement, history: History, occasion: Occasion) -> Rule | None:

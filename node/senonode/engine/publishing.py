@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import get_args
 
-import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from senonode.config import Settings
@@ -118,9 +117,6 @@ def carrying_out(
                     written += [draft.file for draft in drafts[-1][-1]]
         with engine.database.write() as session:
             study = studies.lock(session, planned.study_id)
-            # The courier waits for these rows, so nothing that is cancelled here can still go.
-            locked = sa.select(Delivery).where(Delivery.study_id == study.id).with_for_update()
-            session.scalars(locked).all()
             if _state(study) != planned.state:
                 raise OvertakenError("The study changed meanwhile. Look at it, then decide again.")
             for topic, topic_drafts in zip(planned.topics, drafts, strict=True):

@@ -9,7 +9,7 @@ from senonode.config import Destination, Doubt, SendMode, Settings
 from senonode.domain.statement import Statement
 from senonode.domain.topics import TOPICS, Topic
 
-Rule = Literal["silent", "backfill", "too-old", "unsigned", "held"]
+Rule = Literal["silent", "backfill", "too-old", "unsigned", "held", "reassessed"]
 """Why a result is not sent to a destination that takes its study."""
 
 RULES: dict[str, str] = {
@@ -18,6 +18,7 @@ RULES: dict[str, str] = {
     "too-old": "The study is older than max_age_days.",
     "unsigned": "Only signed results are sent.",
     "held": "It is held back until a reader signs.",
+    "reassessed": "The study was reassessed, and the new result was not sent.",
 }
 
 

@@ -16,7 +16,7 @@ from senonode.domain.files import Copy
 from senonode.domain.reasons import Reason
 from senonode.eligibility.objects import Eligible, eligibility_of
 from senonode.eligibility.rejections import rejected_by
-from senonode.records.archive import fetched_silently
+from senonode.records import archive
 from senonode.records.audit import AuditEvent
 from senonode.records.base import now
 from senonode.records.database import Database
@@ -53,6 +53,8 @@ class Arrival:
     address: str
     called: str
     breast_declared: bool
+    requested: bool = False
+    """It answers the node's own C-GET or C-MOVE."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _file(session: Session, spool: Spool, arrival: Arrival, quiet: timedelta) ->
     header = arrival.header
     uid = header.reference.sop_instance_uid
     study = session.scalar(_study, {"uid": header.study_instance_uid})
-    silent = fetched_silently(session, header.study_instance_uid)
+    silent = archive.claim(session, header.study_instance_uid, requested=arrival.requested)
     earlier, present = None, []
     if study is None:
         study = _new_study(session, header, silent)

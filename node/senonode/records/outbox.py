@@ -1,6 +1,7 @@
 """The deliveries: what is due, what came of an attempt, cancelling, and retrying."""
 
 import logging
+import math
 from collections.abc import Collection, Iterable, Sequence
 from datetime import timedelta
 
@@ -84,7 +85,7 @@ def take_back_offer(session: Session, delivery_ids: Collection[int]) -> None:
 
 def record_refusal(session: Session, delivery_id: int, error: str) -> None:
     """Set a delivery back, for a pause that doubles with each attempt."""
-    if delivery := session.get(Delivery, delivery_id, with_for_update=True):
+    if delivery := session.get(Delivery, delivery_id):
         delivery.attempts += 1
         delivery.error = error
         pause = timedelta(seconds=2 ** min(delivery.attempts - 1, 20))
@@ -93,12 +94,16 @@ def record_refusal(session: Session, delivery_id: int, error: str) -> None:
 
 def record_success(session: Session, delivery_id: int) -> None:
     """Record that a destination acknowledged a delivery."""
-    delivery = session.get(Delivery, delivery_id, with_for_update=True)
+    delivery = session.get(Delivery, delivery_id)
     if delivery is None:  # Its patient was erased meanwhile.
         return
     delivery.attempts += 1
     delivery.state, delivery.offered, delivery.error = "delivered", True, None
     delivery.delivered_at = delivery.delivered_at or now()
+    study = session.get_one(Study, delivery.study_id)
+    if study.turnaround_seconds is None and not study.backfilled:
+        waited = delivery.delivered_at - study.received_at
+        study.turnaround_seconds = max(0, math.ceil(waited.total_seconds()))
     what = delivery.report.sop_instance_uid if delivery.report else f"result {delivery.result_id}"
     session.add(
         AuditEvent(

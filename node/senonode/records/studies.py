@@ -1,5 +1,6 @@
 """The queue of studies: what is due, finding one, and taking up failures again."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -48,6 +49,12 @@ def is_outage(error: Exception) -> bool:
 def lock(session: Session, study_id: int) -> Study:
     """Read a study, and keep other writers off it until the transaction ends."""
     return session.get_one(Study, study_id, with_for_update=True, populate_existing=True)
+
+
+def lock_all(session: Session, study_ids: Iterable[int]) -> None:
+    """Lock several studies, always in one order. Whoever changes their deliveries does so first."""
+    chosen = sa.select(Study.id).where(Study.id.in_(study_ids)).order_by(Study.id)
+    session.execute(chosen.with_for_update())
 
 
 def find(session: Session, name: str) -> Study:

@@ -12,6 +12,7 @@ from senonode.domain.assessment import Assessment, OutcomeStatus, Reference
 from senonode.domain.kinds import ObjectKind, ParcelKind
 from senonode.domain.reasons import Reason
 from senonode.domain.review import BiRads, Review
+from senonode.domain.searching import search_text
 from senonode.domain.statement import Statement
 from senonode.domain.subject import Subject
 from senonode.domain.topics import Topic
@@ -57,6 +58,8 @@ class Study(_Explained, Base):
     accession_number: Mapped[str] = mapped_column(index=True)
     study_date: Mapped[date | None] = mapped_column(index=True)
     study_time: Mapped[str] = mapped_column(default="")
+    search_text: Mapped[str] = mapped_column(default="")
+    """The patient id, accession number and name, folded for searching."""
     scanner: Mapped[str]
     """Maker and model."""
     unit: Mapped[str] = mapped_column(default="")
@@ -90,6 +93,8 @@ class Study(_Explained, Base):
     """The start of its files' retention time; ``None`` once they are deleted."""
     assessed_at: Mapped[datetime | None]
     """When it was first assessed."""
+    turnaround_seconds: Mapped[int | None]
+    """From a live study's first image to its first delivered report."""
     skipped_images: Mapped[int] = mapped_column(default=0)
     failed_images: Mapped[int] = mapped_column(default=0)
 
@@ -141,6 +146,7 @@ class Study(_Explained, Base):
         self.accession_number = subject.accession_number
         self.study_date = subject.study_date
         self.study_time = subject.study_time
+        self.search_text = search_text(subject.patient_id, subject.accession_number, subject.name)
 
     @property
     def subject(self) -> Subject:

@@ -1,8 +1,6 @@
 """When the PACS puts something right, every result follows, and what is untrue is taken back."""
 
 import json
-import sqlite3
-from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +33,7 @@ from tests.support.hospital import (
     predecessor,
     refiled,
     rejection_note,
+    restored_afterwards,
     scan,
     truncated,
     views,
@@ -342,16 +341,6 @@ def test_a_late_image_beside_another_models_expired_ones_asks_for_the_whole(hosp
     assert (study.reason_code, study.density_score) == ("images-expired", score)
     assert hospital.feed(images).state == "assessed"
     assert hospital.rows(Study)[0].density_model.endswith("-lda")
-
-
-@contextmanager
-def restored_afterwards(site):
-    """Back the records up, and put the backup in their place when the block ends."""
-    records = site.settings.data_dir / "records.sqlite"
-    with closing(sqlite3.connect(records)) as live, closing(sqlite3.connect(":memory:")) as backup:
-        live.backup(backup)
-        yield
-        backup.backup(live)
 
 
 @pytest.mark.parametrize("backup_has_study", [False, True])
