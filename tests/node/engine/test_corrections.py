@@ -322,10 +322,8 @@ def test_a_prefetch_after_a_change_of_model_changes_nothing(hospital, pacs, expi
     for sent in (implicit[:1], implicit):
         study = hospital.feed(sent)
         assert (study.state, study.failed_images) == ("assessed", 0)
-        assert (study.density_model, study.density_score) == (
-            first.density_model,
-            first.density_score,
-        )
+        assert study.density_model == first.density_model
+        assert study.density_score == first.density_score
     assert len(pacs.received) == 1
     hospital.update(Study, reassess=True, due_at=now())
     hospital.work()

@@ -27,7 +27,7 @@ def upgrade() -> None:
     _add("studies", sa.DateTime(), "waiting_since")
     _add("studies", sa.Integer(), "alarmed_by")
     _add("studies", sa.Integer(), "analyses", default="0")
-    _add("studies", sa.Float(), *_SIDES.values())
+    _add("studies", sa.Double(), *_SIDES.values())
     _add("studies", sa.Text(), "mammogram_kind", "withheld", "reader_bi_rads")
     _add("studies", sa.Text(), "reader_right", "reader_left", "reader_unknown_side")
     flags = ("in_doubt", "reassess", "release", "reviewed", "signable")
