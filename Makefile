@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: .venv/.installed
 	$(BIN)/senonode demo
@@ -17,6 +17,9 @@ lint: .venv/.installed-test .venv/.installed-lint
 
 bench: .venv/.installed-test .venv/.installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: .venv/.installed
+	$(BIN)/python tools/commands.py > docs/reference/commands.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

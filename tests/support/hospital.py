@@ -15,7 +15,7 @@ from tests.support.dicom import changed
 CATEGORIES = {"129716005": "a", "129717001": "b", "129718006": "c", "129719003": "d"}
 COMPOSITION, PROBABILITY_OF_CANCER = "129715009", "111047"
 PROCEDURES = {"71651007": "density", "47079000": "lesion"}
-FATTY, DENSE = 0.05, 0.95
+FATTY, DENSE = 0.0, 0.95
 PATIENT = ("PatientID", "PatientName", "PatientBirthDate", "AccessionNumber")
 
 

@@ -59,7 +59,7 @@ def decide(
     occasion: Occasion,
 ) -> Decision:
     """Decide on one topic, given the present reading of the whole study."""
-    latest = history.latest
+    latest = _last_word(history)
     current = _statement(topic, assessment, history, occasion)
     if current is None:
         return Decision()
@@ -77,9 +77,18 @@ def decide(
     if occasion.signature:
         return replace(decision, steps=_with_signature(decision.steps, occasion.signature))
     idle = not decision.cancel and not any(step.to for step in decision.steps)
-    if idle and current == latest and decision.withheld == history.withheld:
+    if idle and current == history.latest and decision.withheld == history.withheld:
         return Decision()
     return decision
+
+
+def _last_word(history: History) -> Statement | None:
+    """The latest statement. In records of schema 2 it lacks the decision that stood beside it."""
+    latest = history.latest
+    if latest is None or latest.review or latest.withdrawal:
+        return latest
+    carried = signatures.with_decision(latest.topic, latest.assessment, history.signed)
+    return latest.replace(review=carried.review, news=carried.news)
 
 
 def _statement(

@@ -93,7 +93,7 @@ def test_only_suspicious_studies_are_held_until_they_are_signed(start, pacs):
 
 def test_a_borderline_study_is_held_until_it_is_no_longer_borderline(start, pacs):
     site = start(hold=["borderline"])
-    right, left = views()[0], views(dense=FATTY, seed=2)[1]
+    right, left = views(seed=2)[0], views(dense=FATTY)[3]
     assert site.feed([right, left]).borderline and pacs.received == []
     site.feed([rejection_note([right])])
     assert len(pacs.received) == 1

@@ -21,7 +21,12 @@ from tests.support.postgres import postgresql
 STORED = Path(__file__).with_name("stored")
 SIGNED = STORED / "records-2-signed.sql"
 TOKEN = "seno__7d6_TgOG8ojivvwAEdWwK8Wp2tZByfUKBs9cm9KXz4"
-RENAMED = {("studies", "impression"), ("results", "announced"), ("users", "may_review")}
+CONVERTED = {
+    ("studies", "due_at"),
+    ("studies", "impression"),
+    ("results", "announced"),
+    ("users", "may_review"),
+}
 
 
 def load(dump, folder):
@@ -71,7 +76,7 @@ def test_no_stored_value_is_lost_or_changed(tmp_path, dump):
     after = rows_of(tmp_path)
     assert before["studies"] and before["audit"]
     for table, rows in before.items():
-        kept = [name for name in (rows[0] if rows else ()) if (table, name) not in RENAMED]
+        kept = [name for name in (rows[0] if rows else ()) if (table, name) not in CONVERTED]
         assert [[row[name] for name in kept] for row in after[table]] == [
             [row[name] for name in kept] for row in rows
         ], table
@@ -150,3 +155,13 @@ def test_a_delivery_that_had_failed_can_be_retried(upgraded):
     with upgraded.database.write() as session:
         assert outbox.retry(session) == 2
     assert [each.study_id for each in upgraded.rows(Delivery) if each.state == "pending"] == [4, 4]
+
+
+def test_a_decision_that_a_late_image_had_outdated_stands_beside_the_reading(upgraded, pacs, ris):
+    upgraded.work()
+    with upgraded.database.read() as session:
+        study = session.get(Study, 3)
+        statement = study.results[-1].statement
+    assert (statement.category, study.category, study.state) == ("a", "d", "assessed")
+    assert statement.news == (mammograms(3)[1].SOPInstanceUID,)
+    assert (pacs.received, ris.messages) == ([], [])

@@ -51,6 +51,8 @@ def upgrade() -> None:
         "AND (SELECT min(CASE WHEN file IS NULL THEN 0 ELSE 1 END) FROM images "
         "WHERE study_id = studies.id AND status = 'analysed') = 1"
     )
+    # The node sets such a decision beside the newer reading, and sends nothing for it.
+    op.execute("UPDATE studies SET due_at = last_received_at WHERE review_outdated")
     _copy_out_of_results(op.get_bind())
     op.create_index("ix_results_patient_id", "results", ["patient_id"])
     op.create_index("ix_images_patient_id", "images", ["patient_id"])
