@@ -4,17 +4,18 @@
 their results no readings: only what lists, counts and exports touch.
 """
 
+import math
 import random
 import sys
 from bisect import bisect
-from collections import defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 
-from senometry.results import CATEGORIES
+from senometry.results import CATEGORIES, band_of
 from senonode.config import Settings
 from senonode.domain.assessment import Assessment
 from senonode.domain.reasons import reason
@@ -28,59 +29,106 @@ SHIFTED = MAMMOGRAPHS[-1]
 """This one reads denser among the last 600 studies of the history."""
 _SPAN = timedelta(days=730)
 _CUTS = (1.5, 2.5, 3.5)
-_BATCH = 5000
+_MOST_DRAWN = 10_000
+"""A longer history repeats each of these under other patients, which the database does quicker."""
 _NO_READING = Assessment(study_instance_uid="", subject=Subject(), images=()).model_dump_json()
-_BLANK = dict.fromkeys(Study.__table__.columns.keys()) | {
-    "issuer": "",
-    "backfilled": False,
-    "silent": False,
-    "generation": 1,
-    "attempts": 0,
-    "skipped_images": 0,
-    "failed_images": 0,
-    "review_outdated": False,
-}
 
 
 def fill(database: Database, studies: int) -> None:
-    """Add two years of studies that end now, the same but for their dates on every run."""
+    """Add two years of studies that end now, the same but for their dates on every run.
+
+    Past 10,000, ``studies`` is rounded up to a multiple of that.
+    """
     chance, end = random.Random(0), now()
+    drawn, repeats = min(studies, _MOST_DRAWN), math.ceil(studies / _MOST_DRAWN)
     with database.write() as session:
-        first_study, first_result = (
-            (session.scalar(sa.select(sa.func.max(table.id))) or 0) + 1 for table in (Study, Result)
-        )
-        for start in range(0, studies, _BATCH):
-            rows: dict[Any, list[dict[str, Any]]] = defaultdict(list)
-            for index in range(start, min(start + _BATCH, studies)):
-                progress = index / studies
-                study = _study(chance, first_study + index, end - _SPAN * (1 - progress), studies)
-                study |= _outcome(chance, study["scanner"], late=studies - index <= 600)
-                rows[Study].append(study)
-                if study["state"] == "assessed":
-                    result, deliveries = _sent(chance, study, first_result + index)
-                    rows[Result].append(result)
-                    rows[Delivery] += deliveries
-            for table, values in rows.items():
-                session.connection().execute(sa.insert(table), values)
-        if not database.is_sqlite:
-            for name in ("studies", "results"):
-                session.execute(sa.text(f"SELECT setval('{name}_id_seq', max(id)) FROM {name}"))
-            session.execute(sa.text("ANALYZE"))
+        if database.is_sqlite:
+            session.execute(sa.text("PRAGMA cache_size = -500000"))
+        first = (session.scalar(sa.select(sa.func.max(Study.id))) or 0) + 1
+        rows = []
+        for index in range(drawn):
+            study = _study(chance, end - _SPAN * (1 - index / drawn))
+            study |= _outcome(chance, study["scanner"], late=drawn - index <= 600)
+            rows.append(study | {"number": first + index * repeats})
+        _add_studies(session, rows, repeats)
+        _add_results(session, first)
+        if database.is_sqlite:
+            session.execute(sa.text("PRAGMA cache_size = -2000"))
+        else:
+            session.execute(sa.text("SELECT setval('studies_id_seq', max(id)) FROM studies"))
+    if not database.is_sqlite:
+        # As the server does by itself in the course of time.
+        with database.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
+                "VACUUM ANALYZE"
+            )
 
 
-def _study(chance: random.Random, number: int, at: datetime, studies: int) -> dict[str, Any]:
-    patient = chance.randrange(studies) + 1000
-    return _BLANK | {
+def _add_studies(session: Session, rows: list[dict[str, Any]], repeats: int) -> None:
+    series = sa.select(sa.literal_column("0", sa.Integer).label("n")).cte(
+        recursive=True, nesting=True
+    )
+    series = series.union_all(sa.select(series.c.n + 1).where(series.c.n + 1 < repeats))
+    repeat = sa.select(series.c.n).subquery().c.n
+    number = sa.bindparam("number", type_=sa.Integer) + repeat
+    patient = sa.cast(sa.cast(number, sa.BigInteger) * 7919 % 700_001 + 1000, sa.Text)
+    accession = sa.cast(number + 10_000_000, sa.Text)
+    names = sorted({name for row in rows for name in row} - {"number"})
+    values = {name: sa.bindparam(f"_{name}", type_=Study.__table__.c[name].type) for name in names}
+    values |= {
         "id": number,
-        "uid": f"2.25.1.0.{number}",
-        "patient_id": f"PHANTOM-{patient}",
-        "patient_name": f"PHANTOM^Number {patient}",
-        "accession_number": f"PH{number:07}",
+        "uid": "2.25.1.0." + sa.cast(number, sa.Text),
+        "patient_id": "PHANTOM-" + patient,
+        "patient_name": "PHANTOM^Number " + patient,
+        "accession_number": "PH" + accession,
+        "search_text": "phantom" + patient + " ph" + accession + " phantom number" + patient,
+        "unit": "ROOM" + sa.cast(repeat % 4 + 1, sa.Text),
+    }
+    session.connection().execute(
+        sa.insert(Study).from_select(list(values), sa.select(*values.values())),
+        [{f"_{name}": row.get(name) for name in names} | {"number": row["number"]} for row in rows],
+    )
+
+
+def _add_results(session: Session, first: int) -> None:
+    """One result and one delivery for each assessed study. One in a thousand is given up."""
+    topic = sa.case((Study.category.is_not(None), "density"), else_="lesion")
+    session.execute(
+        sa.insert(Result).from_select(
+            ["study_id", "topic", "digest", "created_at", "assessment_json"],
+            sa.select(Study.id, topic, sa.literal(""), Study.received_at, sa.literal(_NO_READING))
+            .where(Study.id >= first, Study.reason_code.is_(None))
+            .order_by(Study.id),
+        )
+    )
+    lost = Study.turnaround_seconds.is_(None)
+    values = {
+        "study_id": Study.id,
+        "result_id": Result.id,
+        "topic": Result.topic,
+        "destination": sa.literal("pacs"),
+        "kind": sa.literal("sr"),
+        "state": sa.case((lost, "failed"), else_="delivered"),
+        "queued_at": Study.received_at,
+        "due_at": Result.created_at,
+        "delivered_at": sa.case((~lost, Study.assessed_at)),
+        "error": sa.case((lost, "The destination was never reached.")),
+    }
+    sent = sa.select(*values.values()).join_from(Study, Result).where(Study.id >= first)
+    session.execute(sa.insert(Delivery).from_select(list(values), sent.order_by(Study.id)))
+
+
+def _study(chance: random.Random, at: datetime) -> dict[str, Any]:
+    return {
+        "issuer": "",
+        "birth_date": at.date() - timedelta(days=chance.randrange(40 * 365, 80 * 365)),
+        "sex": "F",
         "study_date": at.date(),
         "scanner": "Phantom US" if chance.random() < 0.1 else chance.choice(MAMMOGRAPHS),
         "received_at": at,
         "last_received_at": at,
         "assessed_at": at,
+        "reviewed": False,
     }
 
 
@@ -92,48 +140,36 @@ def _outcome(chance: random.Random, scanner: str, *, late: bool) -> dict[str, An
         why = reason("unreadable" if failed else code)
         state = "failed" if failed else "skipped"
         return {"state": state, "reason_code": why.code, "reason": why.message}
+    seconds = math.ceil(chance.lognormvariate(2.3, 1.1))
+    assessed = {
+        "state": "assessed",
+        "reviewed": reviewed,
+        "turnaround_seconds": None if luck > 0.999 else seconds,
+    }
     if scanner not in MAMMOGRAPHS:
-        probability = chance.betavariate(0.6, 1.2)
-        read = probability + chance.gauss(0, 0.2)
-        return {
-            "state": "assessed",
+        probability = chance.betavariate(0.3, 1.2)
+        read = band_of(probability + chance.gauss(0, 0.1)) if reviewed else None
+        return assessed | {
             "probability": probability,
-            "impression": "malignant" if probability > 0.5 else "benign",
+            "left_probability": probability,
+            "band": band_of(probability),
             "lesion_model": "made-up",
             "lesion_raw_score": 8 * probability - 4,
-            "reader_impression": ("malignant" if read > 0.5 else "benign") if reviewed else None,
+            "reader_bi_rads": read,
+            "reader_left": read,
         }
     score = chance.gauss(3.3 if late and scanner == SHIFTED else 2.45, 0.75)
-    near = [name for name, cut in (("b/c", 2.5), ("c/d", 3.5)) if abs(score - cut) < 0.08]
-    read = score + chance.gauss(0, 0.3)
-    return {
-        "state": "assessed",
+    near = [name for name, cut in (("b/c", 2.5), ("c/d", 3.5)) if abs(score - cut) < 0.2]
+    seen = score + chance.gauss(0, 0.3)
+    return assessed | {
         "category": CATEGORIES[bisect(_CUTS, score)],
         "density_score": min(4, max(1, score)),
         "borderline": near[0] if near else None,
         "density_model": "made-up",
         "density_raw_score": score,
-        "reader_category": CATEGORIES[bisect(_CUTS, read)] if reviewed else None,
+        "mammogram_kind": "conventional",
+        "reader_category": CATEGORIES[bisect(_CUTS, seen)] if reviewed else None,
     }
-
-
-def _sent(
-    chance: random.Random, study: dict[str, Any], result_id: int
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    at, lost = study["received_at"], chance.random() < 0.001
-    common = {"study_id": study["id"], "topic": "density" if study["category"] else "lesion"}
-    result = {"id": result_id, "digest": "", "created_at": at, "announced": True}
-    delivery = common | {
-        "result_id": result_id,
-        "destination": "pacs",
-        "state": "failed" if lost else "delivered",
-        "queued_at": at,
-        "due_at": at,
-        "delivered_at": None if lost else at + timedelta(seconds=chance.lognormvariate(2.3, 1.1)),
-        "error": "The destination was never reached." if lost else None,
-    }
-    deliveries = [delivery | {"kind": kind} for kind in ("sr", "cad", "summary")]
-    return common | result | {"assessment_json": _NO_READING}, deliveries
 
 
 if __name__ == "__main__":

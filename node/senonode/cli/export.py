@@ -7,32 +7,27 @@ from typing import Annotated, Literal
 
 import typer
 
+from senonode.cli import filters
 from senonode.cli.common import ConfigFile, DataDir, operator
 from senonode.errors import SetupError
 
 
 def export(
+    context: typer.Context,
     data_dir: DataDir = None,
-    start: Annotated[
-        str | None,
-        typer.Option("--from", metavar="DATE", help="The first study date, month or year."),
-    ] = None,
-    end: Annotated[
-        str | None, typer.Option("--to", metavar="DATE", help="The last study date, month or year.")
-    ] = None,
-    category: Annotated[
-        list[str] | None, typer.Option(metavar="LETTERS", help="Density, such as d or c,d.")
-    ] = None,
-    scanner: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A scanner's name, or a part of it.")
-    ] = None,
-    reviewed: Annotated[
-        bool | None,
-        typer.Option("--reviewed/--unreviewed", help="With or without a reader's decision."),
-    ] = None,
-    latest: Annotated[
-        bool, typer.Option("--latest", help="Only each patient's newest study with a density.")
-    ] = False,
+    start: filters.Start = None,
+    end: filters.End = None,
+    category: filters.Categories = None,
+    min_age: filters.MinAge = None,
+    max_age: filters.MaxAge = None,
+    sex: filters.Sexes = None,
+    scanner: filters.Scanner = None,
+    unit: filters.Unit = None,
+    patient_id: filters.PatientId = None,
+    accession_number: filters.AccessionNumber = None,
+    view: filters.View = None,
+    reviewed: filters.Reviewed = None,
+    latest: filters.Latest = False,
     form: Annotated[
         Literal["csv", "jsonl"],
         typer.Option("--format", case_sensitive=False, help="CSV or JSON Lines."),
@@ -47,23 +42,10 @@ def export(
     from senonode.config import load_settings
     from senonode.programme.export import BYTE_ORDER_MARK, export
     from senonode.records.database import Database
-    from senonode.records.selection import Selection, scanners
 
-    selection = Selection.parse(
-        {
-            "from": start,
-            "to": end,
-            "category": category,
-            "scanner": scanner,
-            "reviewed": reviewed,
-            "latest": latest,
-        }
-    )
+    selection = filters.selection_of(context)
     with Database.open(load_settings(config, data_dir=data_dir)) as database:
-        with database.read() as session:
-            if scanner and not scanners(session, like=scanner):
-                known = ", ".join(map(repr, scanners(session))) or "none"
-                print(f"senonode: no scanner is like {scanner!r}. Known: {known}.", file=sys.stderr)
+        filters.explain_gaps(database, selection)
         pieces = (piece.encode() for piece in export(database, selection, form, actor=operator()))
         if out is None:
             sys.stdout.buffer.writelines(pieces)

@@ -1,21 +1,23 @@
 """Whether a scanner's mix of density categories has shifted beyond chance.
 
-A scanner is compared with its own past, because scanners serve different women. The test is
-looked at after every study for years, so a single look must almost never fire: it takes both a
-tiny p-value and a shift that matters.
+Each machine is compared with its own past, because machines serve different women, and its
+synthetic views apart from its conventional ones. The test is looked at after every study for years,
+so a single look must almost never fire: it takes both a tiny p-value and a shift that matters.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import product
+from typing import NamedTuple, get_args
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from senometry.results import CATEGORIES, Category
-from senonode.records.selection import scanners
-from senonode.records.tables import Study
+from senonode.records.selection import units
+from senonode.records.tables import MammogramKind, Study
 
 WINDOWS = (50, 150, 500)
 """How many of the newest studies are tested: few find a gross shift soon, many a subtle one."""
@@ -25,6 +27,14 @@ LEAST_BASELINE = 100
 LEAST_SHIFT = 0.10
 LEVEL = 1e-7
 _IDLE = timedelta(days=90)
+
+
+class Series(NamedTuple):
+    """The studies that are compared with each other: one machine's, of one kind of mammogram."""
+
+    scanner: str
+    unit: str
+    kind: MammogramKind
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,8 @@ class Shift:
 
 @dataclass(frozen=True)
 class Drift:
+    """The test's outcome for one series."""
+
     studies: int
     """How many the test had, all under the scanner's current model and calibration."""
     idle: bool
@@ -49,30 +61,26 @@ class Drift:
 
     @property
     def testable(self) -> bool:
+        """Whether there were enough studies to test."""
         return self.studies >= WINDOWS[0] + LEAST_BASELINE
 
 
-def shifted_scanners(session: Session) -> dict[str, bool]:
-    """For each scanner with density results, whether it is flagged."""
-    return {scanner: drift.shift is not None for scanner, drift in drifts(session).items()}
-
-
-def drifts(session: Session) -> dict[str, Drift]:
-    """The test's outcome by scanner. It reads at most ``REACH`` index entries of each."""
-    newest: dict[str, date] = {}
-    series: dict[str, list[Category]] = {}
-    for scanner in scanners(session):
-        rows = session.connection().execute(_NEWEST, {"scanner": scanner, "today": date.today()})
-        last = rows.first()
-        if last is not None:
-            newest[scanner] = last.study_date
-            alike = {"model": last.density_model, "calibration": last.density_calibration}
-            values = {"scanner": scanner, "today": date.today(), **alike}
-            series[scanner] = list(filter(None, session.connection().scalars(_ALIKE, values)))
+def drifts(session: Session) -> dict[Series, Drift]:
+    """The test's outcome for each series. It reads at most ``REACH`` index entries of each."""
+    newest: dict[Series, date] = {}
+    read: dict[Series, list[Category]] = {}
+    connection = session.connection()
+    for unit, kind in product(units(session), get_args(MammogramKind)):
+        series = Series(*unit, kind)
+        values = series._asdict() | {"today": date.today()}
+        if last := connection.execute(_NEWEST, values).first():
+            newest[series] = last.study_date
+            values |= {"model": last.density_model, "calibration": last.density_calibration}
+            read[series] = list(connection.scalars(_ALIKE, values))
     found = {}
-    for scanner, categories in series.items():
-        idle = max(newest.values()) - newest[scanner] > _IDLE
-        found[scanner] = Drift(len(categories), idle, None if idle else find_shift(categories))
+    for series, categories in read.items():
+        idle = max(newest.values()) - newest[series] > _IDLE
+        found[series] = Drift(len(categories), idle, None if idle else find_shift(categories))
     return found
 
 
@@ -118,16 +126,20 @@ def _at_least(categories: Sequence[Category]) -> dict[Category, int]:
 
 # By study date, so that the order in which an archive was backfilled does not matter.
 _SERIES = (
-    sa.select(Study.category)
-    .where(Study.scanner == sa.bindparam("scanner"), Study.study_date <= sa.bindparam("today"))
-    .where(Study.category.is_not(None))
+    sa.select(
+        Study.category, Study.study_date, Study.id, Study.density_model, Study.density_calibration
+    )
+    .where(Study.scanner == sa.bindparam("scanner"), Study.unit == sa.bindparam("unit"))
+    .where(Study.mammogram_kind == sa.bindparam("kind"), Study.category.is_not(None))
+    .where(Study.study_date <= sa.bindparam("today"))
     .order_by(Study.study_date.desc(), Study.id.desc())
 )
-_NEWEST = _SERIES.add_columns(
-    Study.study_date, Study.density_model, Study.density_calibration
-).limit(1)
+_NEWEST = _SERIES.limit(1)
+_reached = _SERIES.limit(REACH).subquery()
 # A new model or calibration changes the mix on purpose, and so starts a new baseline.
-_ALIKE = _SERIES.where(
-    Study.density_model == sa.bindparam("model"),
-    Study.density_calibration.is_not_distinct_from(sa.bindparam("calibration")),
-).limit(REACH)
+_ALIKE = (
+    sa.select(_reached.c.category)
+    .where(_reached.c.density_model == sa.bindparam("model"))
+    .where(_reached.c.density_calibration.is_not_distinct_from(sa.bindparam("calibration")))
+    .order_by(_reached.c.study_date.desc(), _reached.c.id.desc())
+)

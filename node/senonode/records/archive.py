@@ -80,8 +80,3 @@ def digest(*texts: str) -> str:
 def unfetched(session: Session) -> int:
     """How many studies the archive lists, but did not send when they were last asked for."""
     return session.execute(sa.select(sa.func.count()).where(ArchiveStudy.failures > 0)).scalar_one()
-
-
-def fetched_silently(session: Session, study_uid: str) -> bool | None:
-    """``claim``, for an object that does not say who asked for it."""
-    return claim(session, study_uid, requested=False)

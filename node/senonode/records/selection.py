@@ -1,10 +1,9 @@
-"""Choosing studies. The worklist, the export and the API share these filters."""
+"""Choosing studies. The worklist, the export, the API and reassessment share these filters."""
 
 import re
-import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import sqlalchemy as sa
 from pydantic import (
@@ -20,20 +19,48 @@ from sqlalchemy.orm import Session, aliased
 
 from senometry.results import CATEGORIES, Category
 from senonode.domain.dates import first_day, last_day
+from senonode.domain.searching import search_words
 from senonode.errors import SetupError
 from senonode.records.tables import Delivery, Study
 
 ListName = Literal[
-    "all", "dense", "borderline", "suspicious", "changed", "skipped", "failed", "undelivered"
+    "all",
+    "review",
+    "dense",
+    "borderline",
+    "suspicious",
+    "changed",
+    "skipped",
+    "failed",
+    "withdrawn",
+    "withheld",
+    "undelivered",
 ]
+Sex = Literal["F", "M", "O", "unknown"]
 Condition = sa.ColumnElement[bool]
 # An empty filter is a script's unset variable, which must not choose every patient.
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_Years = Annotated[int, Field(ge=0, le=150)]
+
 DENSE: tuple[Category, ...] = ("c", "d")
+_RECALLED = ("0", "4", "4A", "4B", "4C", "5")
+_SEXES: dict[str, Sex] = {
+    **dict.fromkeys(("f", "female"), "F"),
+    **dict.fromkeys(("m", "male"), "M"),
+    **dict.fromkeys(("o", "other"), "O"),
+    **dict.fromkeys(("u", "unknown"), "unknown"),
+}
 
 
-def _day(study: type[Study]) -> sa.ColumnElement[date]:
-    return sa.func.coalesce(study.study_date, sa.func.date(study.received_at))
+class Unit(NamedTuple):
+    """One machine: its maker and model, and the station name or serial number if it gives one."""
+
+    scanner: str
+    unit: str
+
+    def __str__(self) -> str:
+        scanner = self.scanner or "Unnamed"
+        return f"{scanner} ({self.unit})" if self.unit else scanner
 
 
 def _category(study: type[Study]) -> sa.ColumnElement[Category | None]:
@@ -45,54 +72,149 @@ def _word(text: str) -> sa.ColumnElement[str]:
     return sa.literal_column(f"'{text}'")
 
 
-DAY = _day(Study)
-"""Where a study stands in time: its date, or the day it came if it has none."""
+def _state_is(state: str) -> Condition:
+    # As a plain equality, SQLite would take the index on the state and sort all that it finds.
+    return Study.state.concat(_word("")) == _word(state)
+
+
+def _as_number(day: sa.SQLColumnExpression[date | None]) -> sa.ColumnElement[int]:
+    """A date as the number YYYYMMDD."""
+    year, month, day_of_month = (sa.extract(part, day) for part in ("year", "month", "day"))
+    return sa.cast(year * 10_000 + month * 100 + day_of_month, sa.Integer)
+
+
+DAY = sa.func.coalesce(Study.study_date, sa.func.date(Study.received_at))
+"""Where a study stands in the worklist: its date, or the day it came if it has none."""
 CATEGORY = _category(Study)
-REVIEWED = Study.reviewed == sa.true()
+"""The reader's density category if there is one, else the software's."""
+AGE = sa.case(
+    (
+        Study.birth_date <= Study.study_date,
+        (_as_number(Study.study_date) - _as_number(Study.birth_date)) // 10_000,
+    )
+)
+"""The patient's age at the study, in whole years."""
+LISTED = Study.state != _word("erased")
+DECIDED = Study.reader_category.is_not(None)
+"""A reader's decision on density stands."""
+DECIDED_ON_LESIONS = Study.reader_bi_rads.is_not(None) | Study.reader_impression.is_not(None)
 UNDELIVERED = Delivery.state.in_(["pending", "failed"])
+_OUTDATED = Study.review_outdated == sa.true()
+_SUSPICIOUS = sa.or_(
+    Study.reader_bi_rads.in_(map(_word, _RECALLED)),
+    Study.reader_impression == _word("malignant"),
+    # A decision does not hide a finding on images that the reader has not seen.
+    (Study.band != _word("3")) & (~DECIDED_ON_LESIONS | _OUTDATED),
+)
 
 _INDEXED: dict[ListName, Condition] = {
+    "all": LISTED,
+    "review": sa.and_(
+        Study.signable == sa.true(), Study.reviewed == sa.false(), Study.state != _word("waiting")
+    ),
     "dense": CATEGORY.in_(map(_word, DENSE)),
     "borderline": Study.borderline.is_not(None),
-    "changed": Study.review_outdated == sa.true(),
-    # As a plain equality, SQLite would take the index on the state and sort all that it finds.
-    "skipped": Study.state.concat(_word("")) == _word("skipped"),
+    "suspicious": _SUSPICIOUS,
+    "changed": _OUTDATED,
+    "skipped": _state_is("skipped"),
     "failed": (Study.state == _word("failed")) | (Study.failed_images > sa.literal_column("0")),
+    "withdrawn": _state_is("withdrawn"),
+    "withheld": Study.withheld.is_not(None),
 }
 VIEWS: dict[ListName, Condition] = {
-    "all": sa.true(),
     **_INDEXED,
-    "suspicious": Study.band != "3",
     "undelivered": Study.id.in_(sa.select(Delivery.study_id).where(UNDELIVERED)),
 }
+"""The worklist's views. An erased study has no result and no delivery, so it is in none."""
 
-# A search reads the texts from this index and never touches the rows that do not match.
+
+def _partial_index(name: str, where: Condition, *columns: Any, **options: Any) -> None:
+    sa.Index(f"ix_studies_{name}", *columns, sqlite_where=where, postgresql_where=where, **options)
+
+
+# A view is counted, paged and searched from its index alone. For that, PostgreSQL needs the
+# columns behind DAY too.
+for _view, _where in _INDEXED.items():
+    _partial_index(
+        _view,
+        _where,
+        DAY,
+        Study.id,
+        Study.search_text,
+        postgresql_include=["study_date", "received_at"],
+    )
+# The quality page reads these alone, and in the order in which it groups them.
+_UNIT_AND_DATE = (Study.scanner, Study.unit, Study.study_date)
 sa.Index(
-    "ix_studies_day", DAY, Study.id, Study.patient_name, Study.patient_id, Study.accession_number
+    "ix_studies_figures",
+    *_UNIT_AND_DATE,
+    Study.category,
+    Study.reader_category,
+    Study.state,
+    Study.failed_images,
 )
-sa.Index(
-    "ix_studies_scanner",
+_partial_index(
+    "density_decisions",
+    DECIDED,
     Study.scanner,
+    Study.unit,
+    Study.reader_category,
+    Study.category,
+    Study.study_date,
+    Study.review_outdated,
+    Study.density_model,
+    Study.density_calibration,
+)
+_partial_index(
+    "turnaround", Study.turnaround_seconds.is_not(None), Study.turnaround_seconds, *_UNIT_AND_DATE
+)
+_partial_index(
+    "reasons",
+    Study.reason_code.is_not(None),
+    Study.state,
+    Study.reason_code,
+    Study.reason,
+    *_UNIT_AND_DATE,
+)
+_partial_index("lesion_decisions", DECIDED_ON_LESIONS, *_UNIT_AND_DATE)
+_partial_index(
+    "drift",
+    Study.category.is_not(None),
+    Study.scanner,
+    Study.unit,
+    Study.mammogram_kind,
     Study.study_date,
     Study.id,
     Study.category,
     Study.density_model,
     Study.density_calibration,
 )
-for _view, _where in _INDEXED.items():
-    sa.Index(f"ix_studies_{_view}", DAY, Study.id, sqlite_where=_where, postgresql_where=_where)
 
 
 def _typed(parse: Callable[[str], date]) -> BeforeValidator:
     return BeforeValidator(lambda value: parse(value) if isinstance(value, str) else value)
 
 
-def _letters(value: object) -> list[str]:
-    texts = value if isinstance(value, list | tuple) else [value]
-    letters = re.findall(r"[^\s,]+", " ".join(map(str, texts)).lower())
-    if (texts and not letters) or not set(letters) <= set(CATEGORIES):
-        raise ValueError("Give a, b, c or d, or several of them such as c,d.")
-    return letters
+def _some_of(known: Mapping[str, str], advice: str) -> BeforeValidator:
+    """Reads a list of words in any case, given one by one or with commas between them."""
+
+    def read(value: object) -> list[str]:
+        texts = value if isinstance(value, list | tuple) else [value]
+        words = re.findall(r"[^\s,]+", " ".join(map(str, texts)).lower())
+        if (texts and not words) or not set(words) <= set(known):
+            raise ValueError(advice)
+        return [known[word] for word in words]
+
+    return BeforeValidator(read)
+
+
+_Categories = Annotated[
+    list[Category],
+    _some_of({each: each for each in CATEGORIES}, "Give a, b, c or d, or several such as c,d."),
+]
+_Sexes = Annotated[
+    list[Sex], _some_of(_SEXES, "Give F, M, O or unknown, or several such as F,unknown.")
+]
 
 
 class Selection(BaseModel):
@@ -112,17 +234,25 @@ class Selection(BaseModel):
     end: Annotated[date | None, _typed(last_day)] = Field(
         None, alias="to", description="The last study date, month or year."
     )
-    category: Annotated[list[Category], BeforeValidator(_letters)] = Field(
-        [], description="Density categories; a reader's counts before the machine's."
+    category: _Categories = Field(
+        [], description="Density categories; a reader's counts before the software's."
     )
-    scanner: _Text | None = Field(None, description="A scanner's name, or a part of it.")
-    reviewed: bool | None = Field(None, description="Whether a reader has decided on it.")
+    min_age: _Years | None = Field(None, description="The lowest age at the study, in years.")
+    max_age: _Years | None = Field(None, description="The highest age at the study, in years.")
+    sex: _Sexes = Field([], description="F, M, O or unknown, or several of them.")
+    scanner: _Text | None = Field(None, description="A scanner's maker and model, or a part.")
+    unit: _Text | None = Field(None, description="A scanner's station name or serial number.")
+    reviewed: bool | None = Field(None, description="Whether a reader has signed all of it.")
     latest: bool = Field(False, description="Only each patient's newest study with a density.")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.start and self.end and self.start > self.end:
             raise ValueError(f"The first date, {self.start}, is after the last, {self.end}.")
+        if self.min_age is not None and self.max_age is not None and self.min_age > self.max_age:
+            raise ValueError(
+                f"The lowest age, {self.min_age}, is above the highest, {self.max_age}."
+            )
         return self
 
     @classmethod
@@ -142,7 +272,8 @@ class Selection(BaseModel):
         return " ".join(key if key in private else f"{key}={given[key]}" for key in given) or "all"
 
     def conditions(self, session: Session) -> list[Condition]:
-        found = [VIEWS[self.view], *_search(self.search)]
+        """What a row of ``Study`` must meet to be chosen."""
+        found = [VIEWS[self.view], *_search(session, self.search)]
         if self.patient_id:
             found.append(Study.patient_id == self.patient_id)
         if self.accession_number:
@@ -152,19 +283,44 @@ class Selection(BaseModel):
             found += [span, Study.study_date.is_not(None)]
         if self.category:
             found.append(CATEGORY.in_(self.category))
-        if self.scanner:
-            found.append(Study.scanner.in_(scanners(session, like=self.scanner)))
+        found += self.on_age_and_sex()
+        if self.scanner or self.unit:
+            found.append(made_by(self.units(session)))
         if self.reviewed is not None:
-            found.append(REVIEWED if self.reviewed else ~REVIEWED)
+            found.append(Study.reviewed == self.reviewed)
         if self.latest:
-            later = aliased(Study)
-            overtaken = sa.exists().where(
-                same_patient(later, Study),
-                _category(later).is_not(None),
-                sa.tuple_(_day(later), later.id) > sa.tuple_(DAY, Study.id),
-            )
-            found += [CATEGORY.is_not(None), (Study.patient_id == "") | ~overtaken]
+            found += [CATEGORY.is_not(None), ~_overtaken()]
         return found
+
+    def on_age_and_sex(self) -> list[Condition]:
+        """Those of the conditions. Each is NULL for a study whose images do not say."""
+        found: list[Condition] = []
+        if self.min_age is not None:
+            found.append(self.min_age <= AGE)
+        if self.max_age is not None:
+            found.append(self.max_age >= AGE)
+        if self.sex:
+            unstated = "unknown" if "unknown" in self.sex else sa.null()
+            sex = sa.case((Study.sex.in_(["F", "M", "O"]), Study.sex), else_=unstated)
+            found.append(sex.in_(self.sex))
+        return found
+
+    def units(self, session: Session) -> list[Unit]:
+        """The machines that ``scanner`` and ``unit`` choose: all, if neither is given."""
+        known = units(session)
+        like = _names_like([each.scanner for each in known], self.scanner or "")
+        return [
+            each
+            for each in known
+            if each.scanner in like and (self.unit or each.unit).casefold() == each.unit.casefold()
+        ]
+
+
+def made_by(machines: Sequence[Unit]) -> Condition:
+    """Chooses the studies of some machines."""
+    # The concatenation keeps SQLite on the index that gives a list's order.
+    name = Study.scanner.concat(_word("\\")).concat(Study.unit)
+    return name.in_(["\\".join(each) for each in machines])
 
 
 def same_patient(other: type[Study], study: type[Study] | Study) -> Condition:
@@ -174,29 +330,72 @@ def same_patient(other: type[Study], study: type[Study] | Study) -> Condition:
     )
 
 
+def when(study: type[Study]) -> tuple[sa.ColumnElement[Any], ...]:
+    """Orders a patient's studies by date and time. One without a date comes before all others."""
+    digits = sa.func.substr(study.study_time.concat("000000"), 1, 6)
+    return sa.func.coalesce(study.study_date, date.min), digits
+
+
+def _overtaken() -> Condition:
+    """She has a newer study with a density. Of two at one time the denser counts, never arrival."""
+    later = aliased(Study)
+    ranks = [sa.tuple_(*when(each), _category(each), each.uid) for each in (later, Study)]
+    return sa.exists().where(
+        same_patient(later, Study), _category(later).is_not(None), ranks[0] > ranks[1]
+    )
+
+
+def distinct_values(
+    session: Session, column: sa.SQLColumnExpression[Any], *chosen: Condition
+) -> list[str]:
+    """A text column's values in order, where an index has it right after those of ``chosen``."""
+    # Hopping from value to value along the index costs the same however many studies there are.
+    least = sa.select(sa.func.min(column).label("value")).where(*chosen)
+    hops = least.cte(recursive=True)
+    following = least.where(column > hops.c.value).scalar_subquery()
+    hops = hops.union_all(sa.select(following).where(hops.c.value.is_not(None)))
+    return [value for value in session.scalars(sa.select(hops.c.value)) if value is not None]
+
+
 def scanners(session: Session, like: str = "") -> list[str]:
     """The scanners' names: the one that is ``like`` exactly, or else all that contain it."""
-    # Hopping from name to name along the index costs the same however many studies there are.
-    hops = sa.select(sa.func.min(Study.scanner).label("name")).cte(recursive=True)
-    following = sa.select(sa.func.min(Study.scanner)).where(Study.scanner > hops.c.name)
-    hops = hops.union_all(sa.select(following.scalar_subquery()).where(hops.c.name.is_not(None)))
-    names = [name for name in session.scalars(sa.select(hops.c.name)) if name is not None]
+    return _names_like(distinct_values(session, Study.scanner, LISTED), like)
+
+
+def units(session: Session) -> list[Unit]:
+    """Every machine that a study has come from."""
+    return [
+        Unit(scanner, unit)
+        for scanner in scanners(session)
+        for unit in distinct_values(session, Study.unit, LISTED, Study.scanner == scanner)
+    ]
+
+
+def _names_like(names: Sequence[str], like: str) -> list[str]:
     wanted = like.strip().casefold()
     exact = [name for name in names if wanted and name.casefold() == wanted]
     return exact or [name for name in names if wanted in name.casefold()]
 
 
-def _search(text: str) -> list[Condition]:
-    text = unicodedata.normalize("NFC", text).strip()
-    if re.fullmatch(r"\d+(\.\d+){4,}", text):
-        return [Study.uid == text]
-    columns = (Study.patient_name, Study.patient_id, Study.accession_number)
-    return [
-        sa.or_(*(c.icontains(form, autoescape=True) for form in _forms(word) for c in columns))
-        for word in re.findall(r"[^\s,^]+", text)
+def exactly(typed: str) -> sa.Select[int]:
+    """The ids of the studies whose patient id or accession number is just what was typed."""
+    text = typed.strip()
+    forms = sorted({text, text.upper(), text.lower()})
+    named = aliased(Study)
+    return sa.select(named.id).where(
+        named.patient_id.in_(forms) | named.accession_number.in_(forms)
+    )
+
+
+def _search(session: Session, typed: str) -> list[Condition]:
+    if not typed.strip():
+        return []
+    words = [
+        sa.or_(*(Study.search_text.like(f"%{spelling}%") for spelling in word))
+        for word in search_words(typed)
     ]
-
-
-def _forms(word: str) -> set[str]:
-    """SQLite folds the case of ASCII letters only."""
-    return {word} if word.isascii() else {word, word.lower(), word.upper(), word.title()}
+    if not words:
+        return [Study.id.in_(exactly(typed))]
+    if by_uid := session.scalar(sa.select(Study.id).where(Study.uid == typed.strip())):
+        return [(Study.id == by_uid) | Study.id.in_(exactly(typed))]
+    return words

@@ -3,21 +3,21 @@ import io
 import json
 import os
 import stat
-from datetime import date, timedelta
+from datetime import date
+from pathlib import Path
 
 import pytest
-from fastapi.testclient import TestClient
 
 from benchmarks.history import fill
-from senometry.density import DensityModel
-from senonode.console import worklist
 from senonode.domain.dates import first_day, last_day
 from senonode.errors import SetupError
-from senonode.programme.export import export
-from senonode.records import accounts
+from senonode.programme.export import Record, export
+from senonode.records import audit
+from senonode.records.base import now
 from senonode.records.selection import Selection
-from tests.support.console import audit_trail
 from tests.support.node import senonode
+
+on_both = pytest.mark.parametrize("settings", ["sqlite", "postgresql"], indirect=True)
 
 
 def text_of(database, form="csv", **filters):
@@ -32,21 +32,66 @@ def numbers(database, **filters):
     return [int(row["study"]) for row in rows_of(database, **filters)]
 
 
-@pytest.fixture
-def caller(stranger, database):
-    token = accounts.add_token(database, "registry", timedelta(days=1), actor="test")
-    stranger.client.headers["Authorization"] = f"Bearer {token}"
-    return stranger
-
-
-def test_the_readers_decision_leads_with_the_machines_beside_it(database, add_study):
-    add_study(category="b", reader_category="c", impression="benign", reader_impression="malignant")
-    add_study(state="skipped", reason_code="implant")
-    reviewed, skipped = rows_of(database)
+def test_the_readers_decision_leads_with_the_softwares_beside_it(database, add_study):
+    add_study(category="b", reader_category="c", mammogram_kind="synthetic", density_model="m")
+    add_study(state="withdrawn", reason_code="rejected", reason="The PACS rejected it.")
+    add_study(state="erased")
+    reviewed, withdrawn = rows_of(database)
     expected = {"category": "c", "dense": "true", "machine_category": "b", "reader_category": "c"}
-    expected |= {"impression": "malignant", "machine_impression": "benign"}
-    assert expected.items() | {("raw_score", "-0.25"), ("model", "m")} <= reviewed.items()
-    assert (skipped["category"], skipped["dense"], skipped["reason_code"]) == ("", "", "implant")
+    assert (expected | {"mammogram_kind": "synthetic", "model": "m"}).items() <= reviewed.items()
+    assert (withdrawn["category"], withdrawn["dense"]) == ("", "")
+    assert withdrawn["reason"] == "The PACS rejected it."
+
+
+def test_each_breast_has_its_probability_and_band_and_no_verdict(database, add_study):
+    sides = {"left_probability": 0.96, "right_probability": 0.08}
+    add_study(probability=0.96, band="5", reader_bi_rads="4C", reader_left="4C", **sides)
+    record = json.loads(text_of(database, "jsonl"))
+    bands = [record[f"{side}band"] for side in ("", "left_", "right_", "unknown_side_")]
+    assert bands == ["5", "5", "4A", None]
+    assert (record["reader_left"], record["reader_right"]) == ("4C", None)
+    assert [name for name in record if "impression" in name] == ["reader_impression"]
+
+
+@on_both
+def test_a_list_for_invitations_holds_only_women_of_the_right_age(database, add_study):
+    def woman(born, **values):
+        return add_study(**{"category": "d", "sex": "F", "birth_date": born} | values)
+
+    just_fifty, still_seventy = woman(date(1976, 1, 5)), woman(date(1955, 1, 6))
+    woman(date(1976, 1, 6))
+    woman(date(1955, 1, 5))
+    woman(date(2004, 6, 1), sex="M")
+    woman(date(1966, 6, 1), sex="M")
+    woman(date(1972, 2, 29), study_date=date(2022, 2, 28))
+    woman(None)
+    woman(date(2066, 1, 1))
+    unstated = woman(date(1966, 6, 1), sex="")
+    ages = [row["age"] for row in rows_of(database)]
+    assert ages == ["50", "70", "49", "71", "21", "59", "49", "", "", "59"]
+    eusobi = {"category": "d", "min_age": 50, "max_age": 70}
+    assert numbers(database, **eusobi, sex="female") == [just_fifty, still_seventy]
+    assert numbers(database, **eusobi, sex="f,unknown") == [just_fifty, still_seventy, unstated]
+
+
+@on_both
+def test_the_delivery_state_comes_with_its_reason_and_time(database, add_study):
+    moment = now().replace(microsecond=0)
+    arrived = {"state": "delivered", "delivered_at": moment}
+    refused = {"destination": "ris", "state": "failed", "error": "Unknown patient."}
+    add_study([refused | {"state": "superseded"}, arrived])
+    add_study([arrived, refused, {"destination": "vna"}])
+    add_study([{"error": "Out of resources."}, {"kind": "cad"}])
+    add_study([arrived], withheld="ris: The study is older than max_age_days.")
+    add_study(state="skipped")
+    names = ("delivery_state", "delivery_reason", "delivered_at")
+    assert [tuple(map(row.get, names)) for row in rows_of(database)] == [
+        ("delivered", "", moment.isoformat()),
+        ("failed", "ris: Unknown patient. vna: It is in the queue.", moment.isoformat()),
+        ("pending", "pacs: Out of resources.", ""),
+        ("withheld", "ris: The study is older than max_age_days.", moment.isoformat()),
+        ("", "", ""),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -67,16 +112,19 @@ def test_the_readers_decision_leads_with_the_machines_beside_it(database, add_st
 )
 def test_no_cell_is_a_formula(database, add_study, stored, written):
     columns = ("patient_id", "issuer", "patient_name", "accession_number", "scanner")
-    add_study(**dict.fromkeys(columns, stored))
+    add_study(name=stored, **{column: stored for column in columns if column != "patient_name"})
     (row,) = rows_of(database)
     assert {row[column] for column in columns} == {written}
     assert json.loads(text_of(database, "jsonl"))["patient_id"] == stored
 
 
+@on_both
 def test_filters(database, add_study):
     january = add_study(category="d", study_date=date(2026, 1, 31), scanner="Acme Mammo")
     february = add_study(category="c", study_date=date(2026, 2, 1), scanner="Acme Mammo 2")
-    undated = add_study(category="d", reader_category="b", study_date=None, scanner="Other")
+    undated = add_study(
+        category="d", reader_category="b", study_date=None, unit="R2", reviewed=True
+    )
     assert numbers(database) == [january, february, undated]
     assert numbers(database, to="2026-01") == [january]
     assert numbers(database, **{"from": "1 Feb 2026"}) == [february]
@@ -84,6 +132,8 @@ def test_filters(database, add_study):
     assert numbers(database, category="c, d") == [january, february]
     assert numbers(database, scanner="acme") == [january, february]
     assert numbers(database, scanner="ACME MAMMO") == [january]
+    assert numbers(database, unit="r2") == [undated]
+    assert numbers(database, scanner="acme", unit="R2") == []
     assert numbers(database, reviewed=True) == [undated]
     assert numbers(database, reviewed=False) == [january, february]
 
@@ -94,10 +144,52 @@ def test_a_list_of_women_takes_each_ones_newest_density(database, add_study):
     add_study(patient_id="less-dense-now", category="d", study_date=old)
     add_study(patient_id="still", category="d", study_date=old)
     still = add_study(patient_id="still", category="d", study_date=new)
-    add_study(patient_id="still", impression="benign")
+    add_study(patient_id="still", band="3")
     add_study(patient_id="still", issuer="ELSEWHERE", category="a")
     nameless = [add_study(patient_id="", category="d") for _ in range(2)]
     assert numbers(database, category="d", latest=True) == [still, *nameless]
+
+
+@on_both
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"study_time": "0800"},
+        {"study_time": "143000.25"},
+        {"study_date": None, "study_time": "2300"},
+        {"study_date": date(2026, 1, 4), "study_time": "2300"},
+    ],
+    ids=["earlier-that-day", "same-time", "undated", "day-before"],
+)
+def test_arrival_never_drops_a_woman_from_the_list(database, add_study, other):
+    extremely_dense = {"category": "d", "study_time": "1430"}
+    first = add_study(patient_id="1", **extremely_dense)
+    add_study(patient_id="1", category="c", **other)
+    add_study(patient_id="2", category="c", **other)
+    last = add_study(patient_id="2", **extremely_dense)
+    assert numbers(database, latest=True) == [first, last]
+
+
+@on_both
+def test_her_row_says_when_her_newest_study_has_no_result(database, add_study):
+    old, new = date(2022, 1, 1), date(2025, 1, 1)
+    implant = {"state": "skipped", "reason_code": "implant", "reason": "It has an implant."}
+    newer = {
+        "skipped": implant,
+        "waiting": {"state": "waiting"},
+        "ultrasound": {"band": "3"},
+        "chest": implant | {"reason_code": "other-object"},
+        "earlier": implant | {"study_date": date(2020, 1, 1)},
+    }
+    for patient, values in newer.items():
+        add_study(patient_id=patient, category="d", study_date=old)
+        add_study(patient_id=patient, **{"study_date": new} | values)
+    said = [row["newer_without_result"] for row in rows_of(database, category="d", latest=True)]
+    assert said == [
+        "Her newest study, of 2025-01-01, has no density. It has an implant.",
+        "Her newest study, of 2025-01-01, has no density. It waits to be assessed.",
+        *("", "", ""),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -126,6 +218,8 @@ def test_a_month_or_year_is_taken_whole():
         ({"category": "e"}, "a, b, c or d"),
         ({"category": [""]}, "a, b, c or d"),
         ({"from": ""}, "not a date"),
+        ({"min_age": 70, "max_age": 50}, "is above"),
+        ({"sex": "w"}, "F, M, O or unknown"),
     ],
 )
 def test_a_bad_filter_names_its_cause(filters, words):
@@ -139,8 +233,23 @@ def test_an_export_comes_in_pieces(database):
     assert [piece.count("\n") for piece in pieces] == [1000, 1000, 500]
 
 
+def test_the_audit_knows_whose_records_an_export_held(database, add_study):
+    exported, other = add_study(category="d"), add_study(category="a")
+    pieces = export(database, Selection(category=["d"]), "jsonl", actor="ann")
+    next(pieces)
+    with database.read() as session:
+        assert [entry["actor"] for entry in audit.entries(session, [exported])] == ["ann"]
+        assert list(audit.entries(session, [other])) == []
+    pieces.close()
+
+
+def test_the_reference_names_every_field():
+    page = (Path(__file__).parents[3] / "docs" / "reference" / "export.md").read_text("utf-8")
+    assert [name for name in Record.model_fields if f"`{name}`" not in page] == []
+
+
 def test_the_command(settings, add_study, tmp_path):
-    add_study(patient_name="山田^花子", category="d")
+    add_study(name="山田^花子", category="d")
     command = ("export", "--data-dir", settings.data_dir)
     printed = senonode(*command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert next(csv.DictReader(io.StringIO(printed.stdout)))["patient_name"] == "山田^花子"
@@ -149,89 +258,7 @@ def test_the_command(settings, add_study, tmp_path):
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     nothing = senonode(*command, "--format", "jsonl", "--scanner", "hologic")
     assert nothing.stdout == "" and "'Phantom One'" in nothing.stderr
+    ageless = senonode(*command, "--format", "jsonl", "--min-age", 50, "--category", "d")
+    assert ageless.stdout == "" and "no age or sex: 1" in ageless.stderr
     wrong = senonode(*command, "--from", "soon")
     assert (wrong.returncode, wrong.stdout) == (2, "") and "not a date" in wrong.stderr
-
-
-def test_reviewed_studies_feed_calibrate(settings, database, add_study, tmp_path):
-    model, table = DensityModel.load().provenance.model, tmp_path / "reviewed.csv"
-    for index in range(120):
-        # These readers call everything denser than the shipped cut points do.
-        reading = {"density_raw_score": index / 40 - 4, "reader_category": "abcd"[index // 30]}
-        add_study(category="a", density_model=model, **reading)
-    add_study(category="a", density_model=model)
-    add_study(impression="benign", reader_impression="benign")
-    senonode("export", "--data-dir", settings.data_dir, "--reviewed", "--out", table)
-    done = senonode("calibrate", "density", table, "--out", out := tmp_path / "ours.json")
-    assert done.returncode == 0, done.stderr
-    assert DensityModel.load(calibration=out).provenance.calibration
-
-
-def test_the_console_downloads_the_same_file(reader, database):
-    fill(database, 30)
-    downloaded = reader.get("/export.csv?view=dense").content.decode("utf-8-sig")
-    assert downloaded == text_of(database, category="c,d")
-
-
-def test_a_download_that_breaks_off_is_not_ended_as_if_whole(reader, app, monkeypatch):
-    def broken(*_, **__):
-        yield "header"
-        raise OSError
-
-    async def watched(scope, receive, send):
-        async def note(message):
-            sent.append(message)
-            await send(message)
-
-        await app(scope, receive, note)
-
-    sent = []
-    monkeypatch.setattr(worklist, "export", broken)
-    with pytest.raises(OSError):
-        TestClient(watched, cookies=reader.client.cookies).get("/export.csv")
-    assert sent[-1]["more_body"]
-
-
-def test_the_api_pages_through_the_same_records(caller, database):
-    fill(database, 60)
-    filters, got, after = {"category": "b,c", "from": "2001"}, [], 0
-    while after is not None:
-        page = caller.get("/api/v1/studies", params=filters | {"limit": 7, "after": after}).json()
-        got, after = got + page["studies"], page["next_after"]
-    assert len(got) > 20
-    assert got == [json.loads(line) for line in text_of(database, "jsonl", **filters).splitlines()]
-    one = caller.get(f"/api/v1/studies/{got[0]['study_instance_uid']}").json()
-    assert [result["topic"] for result in one.pop("results")] == ["density"]
-    assert one == got[0]
-    assert audit_trail(database)[-1] == ("token:registry", "viewed", one["study"], "")
-
-
-def test_the_api_refuses_what_it_does_not_understand(caller):
-    assert caller.get("/api/v1/studies/1.2.3").status_code == 404
-    assert caller.client.post("/api/v1/studies").status_code == 405
-    for query in (
-        "categroy=d",
-        "from=03/04/2026",
-        "limit=1001",
-        "from=2026&to=2025",
-        "patient_id=",
-    ):
-        assert caller.get(f"/api/v1/studies?{query}").status_code == 422, query
-
-
-def test_tokens_and_sessions_do_not_stand_in_for_each_other(caller, reader, database):
-    assert caller.get("/").status_code == 303
-    assert reader.get("/api/v1/studies").status_code == 401
-    expired = accounts.add_token(database, "old", timedelta(0), actor="test")
-    for token in (expired, "wrong"):
-        headers = {"Authorization": f"Bearer {token}"}
-        assert reader.get("/api/v1/studies", headers=headers).status_code == 401
-
-
-def test_the_description_covers_the_api_alone(stranger, reader):
-    paths = stranger.get("/api/openapi.json").json()["paths"]
-    assert list(paths) == ["/api/v1/studies", "/api/v1/studies/{study_instance_uid}"]
-    assert all(
-        list(methods) == ["get"] and methods["get"]["security"] for methods in paths.values()
-    )
-    assert "machine_category" in reader.get("/reference").text

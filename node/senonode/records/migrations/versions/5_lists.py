@@ -1,6 +1,7 @@
 """Folded search, turnaround, the indexes of the lists, and requests to the archive that lapse."""
 
 import math
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +12,7 @@ revision = "5"
 down_revision = "4"
 
 _STUDIES_AT_ONCE = 5000
+_DECIDED_ON_LESIONS = "reader_bi_rads IS NOT NULL OR reader_impression IS NOT NULL"
 
 
 def upgrade() -> None:
@@ -24,6 +26,8 @@ def upgrade() -> None:
         "AND later.kind = deliveries.kind AND later.id > deliveries.id "
         "AND later.delivered_at IS NOT NULL)"
     )
+    _index_lists()
+    _index_figures()
     _upgrade_requests()
 
 
@@ -48,6 +52,62 @@ def _fill_studies(connection: sa.Connection) -> None:
             values.append({"id": number, "text": text, "seconds": seconds})
         connection.execute(fill, values)
         after = rows[-1].id
+
+
+def _index(name: str, where: str, columns: list[Any], **options: Any) -> None:
+    # SQLite uses a partial index only for the very words that SQLAlchemy writes in a query.
+    for_sqlite = sa.text(where.replace("true", "1").replace("false", "0"))
+    options |= {"sqlite_where": for_sqlite, "postgresql_where": sa.text(where)}
+    op.create_index(f"ix_studies_{name}", "studies", columns, **options)
+
+
+def _index_lists() -> None:
+    for name in ("day", "dense", "borderline", "changed", "skipped", "failed"):
+        op.drop_index(f"ix_studies_{name}")
+    views = {
+        "all": "state != 'erased'",
+        "review": "signable = true AND reviewed = false AND state != 'waiting'",
+        "dense": "coalesce(reader_category, category) IN ('c', 'd')",
+        "borderline": "borderline IS NOT NULL",
+        "suspicious": (
+            "reader_bi_rads IN ('0', '4', '4A', '4B', '4C', '5') "
+            "OR reader_impression = 'malignant' "
+            f"OR band != '3' AND (NOT ({_DECIDED_ON_LESIONS}) OR review_outdated = true)"
+        ),
+        "changed": "review_outdated = true",
+        "skipped": "state || '' = 'skipped'",
+        "failed": "state = 'failed' OR failed_images > 0",
+        "withdrawn": "state || '' = 'withdrawn'",
+        "withheld": "withheld IS NOT NULL",
+    }
+    columns = [sa.text("coalesce(study_date, date(received_at))"), "id", "search_text"]
+    for view, where in views.items():
+        _index(view, where, columns, postgresql_include=["study_date", "received_at"])
+
+
+def _index_figures() -> None:
+    op.drop_index("ix_studies_scanner")
+    tallied = "scanner unit study_date category reader_category state failed_images"
+    op.create_index("ix_studies_figures", "studies", tallied.split())
+    indexes = {
+        "density_decisions": (
+            "reader_category IS NOT NULL",
+            "scanner unit reader_category category study_date review_outdated "
+            "density_model density_calibration",
+        ),
+        "lesion_decisions": (_DECIDED_ON_LESIONS, "scanner unit study_date"),
+        "turnaround": (
+            "turnaround_seconds IS NOT NULL",
+            "turnaround_seconds scanner unit study_date",
+        ),
+        "reasons": ("reason_code IS NOT NULL", "state reason_code reason scanner unit study_date"),
+        "drift": (
+            "category IS NOT NULL",
+            "scanner unit mammogram_kind study_date id category density_model density_calibration",
+        ),
+    }
+    for name, (where, columns) in indexes.items():
+        _index(name, where, [*columns.split()])
 
 
 def _upgrade_requests() -> None:
