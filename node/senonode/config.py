@@ -7,7 +7,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -47,7 +47,12 @@ def _ae_title(text: str) -> str:
     return text.strip()
 
 
+BLANK_TITLE = "(blank)"
+"""Stands for the AE title of a sender that gives none."""
+
 AETitle = Annotated[str, AfterValidator(_ae_title)]
+CallingTitle = Annotated[str, AfterValidator(lambda text: _ae_title(text.strip() or BLANK_TITLE))]
+Modalities = tuple[Annotated[Modality, BeforeValidator(lambda text: str(text).upper())], ...]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
@@ -60,6 +65,7 @@ class Peer(NamedTuple):
 
     @classmethod
     def parse(cls, text: object) -> "Peer":
+        """Read ``AE@HOST:PORT``. Raises ValueError."""
         if isinstance(text, cls):
             return text
         match = re.fullmatch(r"(.+)@\[?([^@\s\[\]]+)\]?:(\d+)", str(text).strip())
@@ -75,11 +81,15 @@ PeerAddress = Annotated[Peer, BeforeValidator(Peer.parse)]
 
 
 class Sender(Options):
-    ae_title: AETitle
+    """A title and the addresses from which it may send."""
+
+    ae_title: CallingTitle
     address: IPvAnyNetwork
 
 
 class ServerTLS(Options):
+    """The files for a port that the node listens on."""
+
     certificate: FilePath
     key: FilePath
     client_ca: FilePath | None = None
@@ -87,6 +97,8 @@ class ServerTLS(Options):
 
 
 class ClientTLS(Options):
+    """The files for connections that the node opens."""
+
     ca: FilePath | None = None
     """The authority that signed the server's certificate; by default, the system's."""
     certificate: FilePath | None = None
@@ -103,11 +115,11 @@ class _Destination(Options):
     """What every kind of destination has: a name, and the rules for what it is sent."""
 
     name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
-    senders: tuple[AETitle, ...] = ()
+    senders: tuple[CallingTitle, ...] = ()
     called_ae_titles: tuple[AETitle, ...] = ()
     institutions: tuple[str, ...] = ()
     stations: tuple[str, ...] = ()
-    modalities: tuple[Annotated[Modality, BeforeValidator(str.upper)], ...] = ()
+    modalities: Modalities = ()
     send: SendMode | None = None
     hold: tuple[Doubt, ...] | None = None
     max_age_days: PositiveFloat = math.inf
@@ -116,6 +128,8 @@ class _Destination(Options):
 
 
 class _ObjectDestination(_Destination):
+    takes_objects: ClassVar[bool] = True
+
     objects: Annotated[tuple[Literal["sr", "cad", "summary"], ...], Field(min_length=1)] = (
         "sr",
         "cad",
@@ -135,11 +149,15 @@ class _ObjectDestination(_Destination):
 
 
 class DicomDestination(_ObjectDestination):
+    """A Storage SCP."""
+
     kind: Literal["dicom"] = "dicom"
     address: PeerAddress
 
 
 class StowDestination(_ObjectDestination):
+    """A DICOMweb server."""
+
     kind: Literal["stow"]
     url: HttpUrl
     username: str | None = None
@@ -154,6 +172,10 @@ class StowDestination(_ObjectDestination):
 
 
 class HL7Destination(_Destination):
+    """A listener for HL7 v2 messages over MLLP."""
+
+    takes_objects: ClassVar[bool] = False
+
     kind: Literal["hl7"]
     host: str
     port: Port
@@ -162,7 +184,8 @@ class HL7Destination(_Destination):
     sending_application: str = "SENONODE"
     sending_facility: str = ""
     assigning_authority: str = ""
-    observation_codes: dict[str, str] = {}
+    observation_codes: dict[str, str] = Field(default_factory=dict)
+    lay_summary: bool = False
     max_age_days: PositiveFloat = 30
 
     @property
@@ -176,6 +199,18 @@ Destination = Annotated[
     Field(discriminator="kind"),
     BeforeValidator(lambda value: {"kind": "dicom"} | value if isinstance(value, dict) else value),
 ]
+
+
+class Reconciliation(Options):
+    """Asking the archive for recent studies, and fetching those that are missing or incomplete."""
+
+    archive: str | None = None
+    """A DICOM destination's name, or ``AE@HOST:PORT``; by default, the only such destination."""
+    method: Literal["move", "get"] = "move"
+    modalities: Annotated[Modalities, Field(min_length=1)] = ("MG", "US")
+    days: PositiveInt = 7
+    every_minutes: PositiveFloat = 60
+    per_hour: PositiveFloat = 600
 
 
 class Settings(BaseSettings):
@@ -197,10 +232,12 @@ class Settings(BaseSettings):
     send: SendMode = "all"
     hold: tuple[Doubt, ...] = ()
     retry_days: PositiveFloat = 7
+    reconcile: Reconciliation | None = None
 
     data_dir: Path = Path("senonode-data")
     spool_dir: Path | None = None
     database_url: SecretStr | None = None
+    database_timeout_seconds: PositiveFloat = 15
     quiet_seconds: NonNegativeFloat = 30
     retention_days: NonNegativeFloat = 7
     reserve_mb: NonNegativeInt = 256
@@ -219,7 +256,19 @@ class Settings(BaseSettings):
 
     @property
     def analysis(self) -> AnalysisOptions:
+        """The settings that decide a result."""
         return AnalysisOptions(density=self.density, lesion=self.lesion, limits=self.limits)
+
+    @property
+    def spool_folder(self) -> Path:
+        """Where images and reports are kept."""
+        return (self.spool_dir or self.data_dir / "spool").absolute()
+
+    @property
+    def own_titles(self) -> set[str]:
+        """The called AE titles that the node answers to: its own, and those that a rule names."""
+        ruled = (title for each in self.destinations for title in each.called_ae_titles)
+        return {self.ae_title, *self.breast_ae_titles, *ruled}
 
     @property
     def routes(self) -> dict[str, Destination]:

@@ -1,63 +1,61 @@
 """Puts a node or a worker together, runs it, and drains it on a signal."""
 
-import fcntl
 import gc
-import itertools
+import logging
 import os
 import signal
 import threading
 import time
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
-
-import sqlalchemy as sa
 
 from senonode import __version__
 from senonode.config import Settings
 from senonode.delivery.courier import Courier
+from senonode.delivery.kinds import transport_to
 from senonode.engine import analysis, jobs
 from senonode.engine.parts import Engine
 from senonode.engine.workers import WorkerLostError, WorkerPool
 from senonode.engine.workflows import Workflows
-from senonode.errors import SetupError
 from senonode.intake.listener import Listener
 from senonode.intake.receiver import Receiver
 from senonode.logs import log, log_error
 from senonode.monitoring.metrics import Metrics
-from senonode.records import outbox, retention
-from senonode.records.database import Database, make_private
+from senonode.monitoring.readiness import Readiness
+from senonode.records import destinations, folder, outbox, retention
+from senonode.records.database import Database
+from senonode.records.refusals import RefusalLog
 from senonode.records.spool import Spool
 
 _DRAIN_SECONDS = 20
 _SWEEP_SECONDS = 3600
+_WARM_UP_SECONDS = 300
 
 
 def run(settings: Settings, *, listen: bool) -> None:
-    """Run until SIGTERM or SIGINT. A worker is a node that does not ``listen``."""
+    """Run until SIGTERM or SIGINT. ``senonode worker`` is a node that does not ``listen``."""
     os.umask(0o077)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    with _claim(settings) as executor_id, WorkerPool(settings.workers, settings.analysis) as pool:
-        with ThreadPoolExecutor(settings.workers) as threads:
-            warming = [threads.submit(_warm_up, pool, settings) for _ in range(settings.workers)]
-            database = Database.open(settings, create=True)
-            spool = Spool.open(settings)
-        models = [future.result() for future in warming][0]  # noqa: RUF015
-        metrics = Metrics(settings, database, spool)
+    # A mistake in a destination's settings shows now, and not at its first result.
+    for destination in settings.routes.values():
+        transport_to(settings, destination)
+    with (
+        folder.claim(settings) as executor_id,
+        WorkerPool(settings.workers, settings.analysis) as pool,
+    ):
+        database = Database.open_for_node(settings, executor_id)
+        spool = Spool.open(settings)
+        models = _warm_up(pool, settings)
+        _announce_destinations(settings, database)
+        readiness = Readiness(settings, database, spool, stop)
+        metrics = Metrics(settings, database, spool, readiness.obstacles)
         workflows = Workflows(settings, database, executor_id)
         engine = Engine(settings, database, spool, pool, workflows.wake)
-        listener = None
-        if listen:
-            receiver = Receiver(
-                settings, database, spool, workflows.wake, lambda o: metrics.objects.labels(o).inc()
-            )
-            listener = Listener(settings, receiver)
-            metrics.associations.set_function(lambda: listener.associations)
+        listener = _make_listener(engine, metrics) if listen else None
 
         def assess(study_id: int) -> None:
             with metrics.assessment_seconds.time():
@@ -65,7 +63,7 @@ def run(settings: Settings, *, listen: bool) -> None:
 
         http_port = None
         if settings.http_port is not None:
-            http_port = _start_http(engine, metrics, workflows, stop, console=listen)
+            http_port = _start_http(engine, metrics, workflows, readiness, console=listen)
         workflows.start(assess, Courier(settings, database, spool).deliver)
         if listener:
             listener.start()
@@ -90,63 +88,53 @@ def run(settings: Settings, *, listen: bool) -> None:
 
 
 def _warm_up(pool: WorkerPool, settings: Settings) -> list[str]:
-    run_job = partial(pool.run, partial(jobs.warm_up, settings.analysis), 300)
-    try:
-        used = run_job()
-    except WorkerLostError:
-        used = run_job()
-    return [each.model for each in used]
+    """Have each worker load the models, and say which they are."""
+
+    def warm_up(_: int) -> list[str]:
+        run_job = partial(pool.run, partial(jobs.warm_up, settings.analysis), _WARM_UP_SECONDS)
+        try:
+            used = run_job()
+        except WorkerLostError:
+            used = run_job()
+        return [each.model for each in used]
+
+    with ThreadPoolExecutor(settings.workers) as threads:
+        models, *_ = threads.map(warm_up, range(settings.workers))
+    return models
 
 
-@contextmanager
-def _claim(settings: Settings) -> Iterator[str]:
-    """Lock the data folder, and give the executor id that is kept in the lock file.
+def _announce_destinations(settings: Settings, database: Database) -> None:
+    with database.write() as session:
+        destinations.record_served(session, list(settings.routes))
+        stranded = destinations.stranded(session, list(settings.routes))
+    for name, number in stranded.items():
+        cause = destinations.way_out(name)
+        log("delivery.stranded", logging.ERROR, destination=name, deliveries=number, cause=cause)
 
-    The id outlives a restart, so that the node finds its interrupted work again. On PostgreSQL
-    several processes may share a folder, each with a lock file of its own.
-    """
-    make_private(settings.data_dir)
-    for slot in itertools.count(1) if settings.database_url else [1]:
-        with (settings.data_dir / f"node-{slot}.lock").open("a+") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            file.seek(0)
-            if not (executor_id := file.read().strip()):
-                executor_id = uuid.uuid4().hex
-                print(executor_id, file=file, flush=True)
-            yield executor_id
-            return
-    raise SetupError(
-        f"Another node is running on the data folder {settings.data_dir}. "
-        "To share the work among several processes, use PostgreSQL (database_url)."
+
+def _make_listener(engine: Engine, metrics: Metrics) -> Listener:
+    receiver = Receiver(
+        engine.settings,
+        engine.database,
+        engine.spool,
+        engine.wake,
+        lambda outcome: metrics.objects.labels(outcome).inc(),
+        RefusalLog(engine.database, lambda refused: metrics.refusals.labels(refused).inc()),
     )
+    listener = Listener(engine.settings, receiver)
+    metrics.associations.set_function(lambda: listener.associations)
+    return listener
 
 
 def _start_http(
-    engine: Engine, metrics: Metrics, workflows: Workflows, stop: threading.Event, *, console: bool
+    engine: Engine, metrics: Metrics, workflows: Workflows, readiness: Readiness, *, console: bool
 ) -> int:
     from senonode.console.app import create_app
     from senonode.monitoring.http import serve_http, with_probes
 
-    def obstacles() -> list[str]:
-        found = ["draining"] if stop.is_set() else []
-        try:
-            if engine.spool.free_mb() < engine.settings.reserve_mb:
-                found.append("disk full")
-            with engine.database.read() as session:
-                session.execute(sa.select(1))
-        except OSError:
-            found.append("spool unavailable")
-        except sa.exc.SQLAlchemyError:
-            found.append("database unavailable")
-        return found
-
     pages = create_app(engine) if console else None
-    return serve_http(
-        with_probes(pages, metrics, lambda: workflows.alive, obstacles), engine.settings
-    )
+    app = with_probes(pages, metrics, lambda: workflows.alive, readiness.obstacles)
+    return serve_http(app, engine.settings)
 
 
 def _keep_house(engine: Engine, workflows: Workflows, stop: threading.Event) -> None:

@@ -4,12 +4,12 @@ import re
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 
 from senonode.config import HL7Destination
 from senonode.delivery.connections import Line
 from senonode.delivery.protocol import Parcel, RefusedError, UnconfirmedError
+from senonode.errors import SenonodeError
 from senonode.reports import hl7
 
 _START, _END = b"\x0b", b"\x1c"
@@ -19,11 +19,20 @@ _ACCEPTED = ("AA", "CA")
 _REFUSED = {"AE": "found an error in", "CE": "could not store", "AR": "rejected", "CR": "rejected"}
 
 
-@dataclass(frozen=True)
 class MllpTransport:
-    """Sends statements as ORU^R01 messages in UTF-8."""
+    """Sends statements as ORU^R01 messages in UTF-8. Raises SetupError for a wrong code."""
 
-    destination: HL7Destination
+    def __init__(self, destination: HL7Destination) -> None:
+        self.destination = destination
+        self._site = hl7.Hl7Site(
+            receiving_application=destination.application,
+            receiving_facility=destination.facility,
+            sending_application=destination.sending_application,
+            sending_facility=destination.sending_facility,
+            assigning_authority=destination.assigning_authority,
+            observation_codes=destination.observation_codes,
+            lay_summary=destination.lay_summary,
+        )
 
     @contextmanager
     def connect(self, parcels: Sequence[Parcel]) -> Iterator[Callable[[Parcel], None]]:
@@ -42,18 +51,12 @@ class MllpTransport:
 
     def _send(self, line: Line, parcel: Parcel) -> None:
         assert parcel.statement is not None
-        to = self.destination
-        site = hl7.Hl7Site(
-            receiving_application=to.application,
-            receiving_facility=to.facility,
-            sending_application=to.sending_application,
-            sending_facility=to.sending_facility,
-            assigning_authority=to.assigning_authority,
-            observation_codes=to.observation_codes,
-        )
-        message = hl7.build_oru(
-            parcel.statement, control_id=parcel.id, earlier=parcel.earlier, site=site
-        )
+        try:
+            message = hl7.build_oru(
+                parcel.statement, control_id=parcel.id, earlier=parcel.earlier, site=self._site
+            )
+        except SenonodeError as error:
+            raise RefusedError(str(error)) from None
         block = _START + message.encode() + _END + b"\r"
         with line.exchange() as connection:
             parcel.last_check()

@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
+from typing import Any
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
@@ -141,10 +142,10 @@ def _parse(body: bytes) -> list[_Attributes]:
         return []
 
 
-def _from_json(dataset: dict[str, dict[str, list[object]]]) -> _Attributes:
+def _from_json(dataset: dict[str, Any]) -> _Attributes:
     return {
         tag: [
-            _from_json(value) if element.get("vr") == "SQ" else value  # type: ignore[arg-type, misc]
+            _from_json(value) if element.get("vr") == "SQ" else value
             for value in element.get("Value") or []
         ]
         for tag, element in dataset.items()

@@ -11,6 +11,7 @@ from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.events import Event
 from pynetdicom.presentation import PresentationContext
+from pynetdicom.transport import AssociationSocket
 
 from senonode import __version__
 from senonode.config import ClientTLS, Peer
@@ -25,12 +26,30 @@ class UnreachableError(SenonodeError):
     """A peer is down or turns everything away. It may do better later."""
 
 
+class _Entity(AE):
+    def _create_socket(self, *arguments: Any) -> AssociationSocket:
+        transport = super()._create_socket(*arguments)
+        close_surely(transport)
+        return transport
+
+
+def close_surely(transport: AssociationSocket) -> None:
+    """pynetdicom leaves a socket open if it was refused or reset, as shutting it down fails."""
+
+    def shut_down() -> None:
+        if connection := transport.socket:
+            _cut([connection])
+            connection.close()
+
+    transport._shutdown_socket = shut_down  # type: ignore[method-assign]
+
+
 def application_entity(title: str, timeout_seconds: float) -> AE:
     """The node's end of an association, with pynetdicom's logging of data sets turned off."""
     # They would put names into log records, and pynetdicom has these switches only globally.
     _config.LOG_HANDLER_LEVEL = "none"
     _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
-    entity = AE(title)
+    entity = _Entity(title)
     entity.implementation_version_name = f"SENONODE_{__version__}"[:16]
     entity.maximum_pdu_size = MAXIMUM_PDU_BYTES
     entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = timeout_seconds

@@ -19,16 +19,15 @@ class Incoming:
     """Takes the bytes of a data set. After a failure it drops the rest, to answer at the end."""
 
     def __init__(
-        self, spool: Spool, settings: Settings, sop_class: UID, sop_instance: UID, syntax: UID
+        self, spool: Spool, settings: Settings, sop_class: UID, sop_instance: str, syntax: UID
     ) -> None:
-        self.sop_class_uid, self.sop_instance_uid = sop_class, sop_instance
         self._spool = spool
         self._limit_mb = settings.limits.object_mb
         self._size = 0
         self._failure: SenonodeError | None = None
         self._open: tuple[str, BinaryIO] | None = None
         meta = create_file_meta(
-            sop_class_uid=sop_class, sop_instance_uid=sop_instance, transfer_syntax=syntax
+            sop_class_uid=sop_class, sop_instance_uid=UID(sop_instance), transfer_syntax=syntax
         )
         try:
             # The reserve is room for the records and reports of what was already acknowledged.
@@ -41,6 +40,7 @@ class Incoming:
         self.write(bytes(128) + b"DICM" + encode_file_meta(meta))
 
     def write(self, fragment: bytes | memoryview) -> None:
+        """Add the next bytes."""
         self._size += len(fragment)
         if self._open is None:
             return
@@ -66,6 +66,7 @@ class Incoming:
         raise self._failure or NoRoomError("The connection closed.")
 
     def discard(self) -> None:
+        """Delete what has come so far."""
         if self._open:
             (name, file), self._open = self._open, None
             with suppress(OSError):

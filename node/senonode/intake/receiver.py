@@ -3,53 +3,73 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
+from typing import Literal, cast
 from weakref import WeakKeyDictionary
 
 from pydicom import Dataset
 from pynetdicom.association import Association
+from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.events import Event
 from sqlalchemy.exc import SQLAlchemyError
 
 from senonode.config import Settings
 from senonode.dicom.header import read_header
-from senonode.domain.reasons import Reason
+from senonode.domain.reasons import reason_for
 from senonode.errors import LimitError, UnreadableError
 from senonode.intake.filing import Arrival, file_arrival, hasten
 from senonode.intake.incoming import Incoming, NoRoomError
-from senonode.intake.streaming import StreamingProvider
-from senonode.logs import log, log_error
+from senonode.intake.streaming import StoreRequest, StreamingProvider
+from senonode.logs import describe, log
 from senonode.records.audit import AuditEvent
 from senonode.records.base import now
-from senonode.records.database import Database
+from senonode.records.database import Database, UnconfirmedCommitError
+from senonode.records.refusals import RefusalLog
 from senonode.records.spool import Spool
+from senonode.records.studies import is_outage
 from senonode.records.tables import Image
 
 SUCCESS = 0x0000
 OUT_OF_RESOURCES = 0xA700
 CANNOT_UNDERSTAND = 0xC000
 
+Outcome = Literal["stored", "no-room", "over-limit", "error"]
+"""How a C-STORE request ended."""
 
-@dataclass(frozen=True)
+
 class Receiver:
-    settings: Settings
-    database: Database
-    spool: Spool
-    wake: Callable[[], None] = lambda: None
-    count: Callable[[str], None] = lambda outcome: None
-    _complete: WeakKeyDictionary[Association, set[int]] = field(default_factory=WeakKeyDictionary)
+    """pynetdicom's handlers for taking objects, on the node's port or in a C-GET."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        spool: Spool,
+        wake: Callable[[], None] = lambda: None,
+        count: Callable[[Outcome], None] = lambda outcome: None,
+        refusals: RefusalLog | None = None,
+    ) -> None:
+        self.settings, self.database, self.spool = settings, database, spool
+        self.refusals = refusals or RefusalLog(database)
+        self._wake, self._count = wake, count
+        self._complete: WeakKeyDictionary[Association, set[int]] = WeakKeyDictionary()
 
     def attach(self, event: Event) -> None:
         """Handler for an opened connection."""
-        StreamingProvider(event.assoc, partial(Incoming, self.spool, self.settings))
+        assoc = event.assoc
+        StreamingProvider(
+            assoc,
+            partial(Incoming, self.spool, self.settings),
+            lambda cause: self.refusals.note("transfer", *_sender(assoc), cause),
+            self.settings.limits.idle_seconds,
+        )
 
     def release(self, event: Event) -> None:
         """Handler for a released association: the studies that it completed need not wait."""
         if study_ids := self._complete.pop(event.assoc, None):
             with suppress(SQLAlchemyError):
                 hasten(self.database, study_ids)
-            self.wake()
+            self._wake()
 
     def detach(self, event: Event) -> None:
         """Handler for a closed connection."""
@@ -58,80 +78,108 @@ class Receiver:
 
     def store(self, event: Event) -> Dataset:
         """Handler for a C-STORE request."""
-        assert isinstance(event.assoc.dimse, StreamingProvider)
-        incoming = event.assoc.dimse.take()
-        if incoming is None:
-            return _status(CANNOT_UNDERSTAND, "The request has no data set.")
-        peer = event.assoc.remote
-        about = {"sender": peer["ae_title"], "file": incoming.sop_instance_uid}
+        assoc = event.assoc
+        assert isinstance(assoc.dimse, StreamingProvider)
+        if (taken := assoc.dimse.take()) is None:
+            return self._refuse(assoc, "", "error", CANNOT_UNDERSTAND, "It has no data set.")
+        request, incoming = taken
+        status = self._answer(assoc, request, incoming)
+        if cast(C_STORE, event.request).AffectedSOPInstanceUID != request.sop_instance_uid:
+            # pynetdicom cannot repeat a faulty UID, and an answer need not name it.
+            status.AffectedSOPInstanceUID = None
+        return status
+
+    def _answer(self, assoc: Association, request: StoreRequest, incoming: Incoming) -> Dataset:
+        refuse = partial(self._refuse, assoc, request.sop_instance_uid)
         try:
-            self._keep(incoming, event.assoc)
+            self._keep(assoc, request, incoming.finish())
         except NoRoomError as error:
-            log_error("image.refused", error, **about)
-            self.count("no-room")
-            return _status(OUT_OF_RESOURCES, str(error))
+            return refuse("no-room", OUT_OF_RESOURCES, str(error))
         except LimitError as error:
-            log_error("image.refused", error, **about)
-            self.count("over-limit")
             with suppress(SQLAlchemyError):
-                self._record_stray(incoming, event.assoc, None, "over-limit", error)
-            return _status(CANNOT_UNDERSTAND, str(error))
+                self._record_stray(assoc, request, None, error)
+            return refuse("over-limit", CANNOT_UNDERSTAND, str(error))
         except Exception as error:
-            log_error("image.refused", error, **about)
-            self.count("error")
-            return _status(OUT_OF_RESOURCES, "The object could not be recorded.")
-        self.count("stored")
+            if isinstance(error, SQLAlchemyError) and is_outage(error):
+                return refuse("error", OUT_OF_RESOURCES, "The database is down, busy or full.")
+            return refuse("error", OUT_OF_RESOURCES, f"It was not recorded: {describe(error)}")
+        self._count("stored")
         return _status(SUCCESS)
 
-    def _keep(self, incoming: Incoming, assoc: Association) -> None:
-        name = incoming.finish()
+    def _refuse(
+        self, assoc: Association, uid: str, outcome: Outcome, code: int, cause: str
+    ) -> Dataset:
+        self.refusals.note("object", *_sender(assoc), cause, file=uid)
+        self._count(outcome)
+        return _status(code, cause)
+
+    def _keep(self, assoc: Association, request: StoreRequest, name: str) -> None:
+        """Record a file, or else delete it: refused copies must not fill the spool."""
+        kept = False
+        try:
+            kept = self._record(assoc, request, name)
+        except UnconfirmedCommitError:
+            # A record may name it. If none does, retention deletes it.
+            kept = True
+            raise
+        finally:
+            if not kept:
+                with suppress(OSError):
+                    self.spool.delete([name])
+
+    def _record(self, assoc: Association, request: StoreRequest, name: str) -> bool:
+        """Returns whether a record now names the file."""
         try:
             header = read_header(self.spool.path(name), self.settings.limits)
         except LimitError:
-            self.spool.delete([name])
             raise
         except UnreadableError as error:
             # Refusing would only make the sender offer it again, ahead of its good images.
-            self._record_stray(incoming, assoc, name, "unreadable", error)
-            log("image.failed", logging.ERROR, file=incoming.sop_instance_uid, cause=str(error))
-            return
-        request = assoc.requestor.primitive
-        called = request.called_ae_title.strip() if assoc.is_acceptor and request else ""
+            self._record_stray(assoc, request, name, error)
+            log("image.failed", logging.ERROR, file=request.sop_instance_uid, cause=str(error))
+            return True
+        greeting = assoc.requestor.primitive
+        called = greeting.called_ae_title if assoc.is_acceptor and greeting else ""
+        sender, address = _sender(assoc)
         arrival = Arrival(
             header=header,
             file=name,
-            sender=assoc.remote["ae_title"].strip(),
-            address=assoc.remote["address"],
+            sender=sender,
+            address=address,
             called=called,
             breast_declared=called in self.settings.breast_ae_titles,
+            requested=assoc.is_requestor or request.move_originator == self.settings.ae_title,
         )
-        # The file stays if this fails: a commit may have gone through although it raised.
         filed = file_arrival(self.database, self.spool, arrival, self.settings.quiet_seconds)
-        if not filed.kept:
-            self.spool.delete([name])
         if filed.complete and assoc.is_acceptor:
             self._complete.setdefault(assoc, set()).add(filed.study_id)
         if filed.due:
-            self.wake()
-        log("image.received", study=filed.study_id, sender=arrival.sender, outcome=filed.outcome)
+            self._wake()
+        log("image.received", study=filed.study_id, sender=sender, outcome=filed.outcome)
+        return filed.kept
 
     def _record_stray(
-        self, incoming: Incoming, assoc: Association, file: str | None, code: str, error: Exception
+        self, assoc: Association, request: StoreRequest, file: str | None, error: UnreadableError
     ) -> None:
         """Record an object that cannot be tied to a study, so that ``status`` shows it."""
-        sender = assoc.remote["ae_title"].strip()
+        sender, address = _sender(assoc)
         image = Image(
-            sop_class_uid=incoming.sop_class_uid,
-            sop_instance_uid=incoming.sop_instance_uid,
+            sop_class_uid=request.sop_class_uid,
+            sop_instance_uid=request.sop_instance_uid,
             sender=sender,
             received_at=now(),
             file=file,
         )
-        image.mark("failed", Reason(code=code, message=str(error)))
-        actor = f"{sender}@{assoc.remote['address']}"
-        detail = f"{incoming.sop_instance_uid} {code}"
+        image.mark("failed", reason_for(error))
+        detail = f"{request.sop_instance_uid} {image.reason_code}"
+        event = AuditEvent(actor=f"{sender}@{address}", action="sent", detail=detail)
         with self.database.write() as session:
-            session.add_all([image, AuditEvent(actor=actor, action="sent", detail=detail)])
+            session.add_all([image, event])
+
+
+def _sender(assoc: Association) -> tuple[str, str]:
+    peer = assoc.requestor if assoc.is_acceptor else assoc.acceptor
+    return peer.ae_title.strip(), peer.address
 
 
 def _status(code: int, comment: str = "") -> Dataset:

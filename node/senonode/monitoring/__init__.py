@@ -1,1 +1,2 @@
-"""How a node is doing: ``metrics`` for Prometheus, and ``http`` for the port with the probes."""
+"""How a node is doing: ``readiness`` to take images, ``metrics`` for Prometheus, and ``http``,
+the port that serves both and the console."""

@@ -6,10 +6,13 @@ import threading
 from collections.abc import Callable
 from typing import Any, cast
 
+import anyio.to_thread
 import uvicorn
-from fastapi import FastAPI, Response
-from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
@@ -22,32 +25,34 @@ _PROBES = ("/healthz", "/readyz", "/metrics")
 
 
 def with_probes(
-    console: FastAPI | None,
+    console: ASGIApp | None,
     metrics: Metrics,
     alive: Callable[[], bool],
     obstacles: Callable[[], list[str]],
-) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+) -> ASGIApp:
+    """The probes, and at every other path the console if there is one."""
+    # Threads of their own, so that console requests that wait for the database hold up no probe.
+    threads = anyio.CapacityLimiter(8)
 
-    @app.get("/healthz")
-    def healthz() -> Response:
-        return JSONResponse({"alive": alive()}, 200 if alive() else 503)
+    async def healthz(_: Request) -> Response:
+        living = alive()
+        return JSONResponse({"alive": living}, 200 if living else 503)
 
-    @app.get("/readyz")
-    def readyz() -> Response:
-        found = obstacles()
+    async def readyz(_: Request) -> Response:
+        found = await anyio.to_thread.run_sync(obstacles, limiter=threads)
         return JSONResponse({"ready": not found, "obstacles": found}, 503 if found else 200)
 
-    @app.get("/metrics")
-    def scrape() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    async def scrape(_: Request) -> Response:
+        text = await anyio.to_thread.run_sync(generate_latest, metrics.registry, limiter=threads)
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
 
+    routes: list[BaseRoute] = list(map(Route, _PROBES, (healthz, readyz, scrape)))
     if console:
-        app.mount("/", console)
-    return app
+        routes.append(Mount("/", console))
+    return Starlette(routes=routes)
 
 
-def serve_http(app: FastAPI, settings: Settings) -> int:
+def serve_http(app: ASGIApp, settings: Settings) -> int:
     """Serve in a thread until the process ends, and return the port."""
     family = socket.AF_INET6 if settings.http_host.version == 6 else socket.AF_INET
     try:
@@ -76,7 +81,7 @@ def serve_http(app: FastAPI, settings: Settings) -> int:
     return port
 
 
-def _behind_proxies(app: FastAPI, settings: Settings) -> ASGIApp:
+def _behind_proxies(app: ASGIApp, settings: Settings) -> ASGIApp:
     """Believe only declared proxies, and without TLS of our own show the console only to them."""
     if not settings.http_proxies:
         return app

@@ -1,22 +1,21 @@
 import socket
-import socketserver
 import threading
 from datetime import timedelta
 
-import hl7
 import pytest
 from pydicom import dcmread, uid
 
 from senonode import phantoms
 from senonode.demo.pacs import SmallPacs
-from senonode.domain.review import Review
-from senonode.records import outbox
+from senonode.engine.corrections import withdraw
+from senonode.errors import SetupError
+from senonode.records import destinations, outbox
 from senonode.records.audit import AuditEvent
 from senonode.records.base import now
-from senonode.records.tables import Delivery, Result, Study
-from tests.support.faults import free_port
+from senonode.records.tables import Delivery, Study
+from tests.support.hospital import DENSE, FATTY, on_pacs, views
 from tests.support.needs import program
-from tests.support.node import mammograms, senonode, write_config
+from tests.support.node import mammograms, senonode
 from tests.support.orthanc import orthanc, server
 
 
@@ -94,21 +93,17 @@ def test_refusals_back_off_then_fail_and_retry_takes_them_up(site, pacs):
 
 def test_an_older_report_never_arrives_after_a_newer_one(make_site, pacs):
     site = make_site(destinations=[{"name": "a", "address": pacs.address, "objects": ["sr"]}])
-    images = mammograms()
     pacs.set_mood("refusing")
-    site.send(images[:3])
+    site.send(views(dense=FATTY)[:1])
     site.work()
     site.update(Delivery, due_at=now() + timedelta(hours=1))
     pacs.set_mood("well")
-    site.send(images[3:])
-    site.work()
-    assert pacs.received == []
-    with site.database.write() as session:
-        session.get(Delivery, 1).state = "failed"
+    site.send(views(dense=DENSE))
     site.work()
     with site.database.write() as session:
         outbox.retry(session)
-    assert states(site) == ["superseded", "delivered"]
+    site.work()
+    assert states(site) == ["superseded", "delivered"] and len(pacs.received) == 1
 
 
 def test_a_peer_that_trickles_is_cut_off(make_site):
@@ -183,34 +178,56 @@ def test_tls_out_against_dcmtk(network, make_site, tmp_path, certificates):
     assert [dcmread(path).Manufacturer for path in received.iterdir()] == ["senonode"]
 
 
-def test_hl7_is_retried_and_goes_from_preliminary_to_final_to_corrected(make_site):
-    messages, answers = [], iter(["AR", "AA", "AA", "AA"])
-
-    class Ris(socketserver.StreamRequestHandler):
-        def handle(self):
-            block = b"".join(iter(lambda: self.rfile.read(1), b"\x1c"))
-            messages.append(hl7.parse(block[1:].decode()))
-            self.wfile.write(f"\x0b{messages[-1].create_ack(next(answers))}\x1c\r".encode())
-
-    with socketserver.TCPServer(("127.0.0.1", 0), Ris) as ris:
-        threading.Thread(target=ris.serve_forever, daemon=True).start()
-        address = {"host": "127.0.0.1", "port": ris.server_address[1]}
-        site = make_site(destinations=[{"name": "ris", "kind": "hl7", **address}])
-        site.send(mammograms())
-        site.work()
-        site.update(Delivery, due_at=now())
-        for category in "cd":
-            decision = Review(reader="A^B", organization="C", reviewed_at=now(), category=category)
-            site.engine.review(1, site.rows(Result)[-1].id, decision, actor="reader")
-        site.work()
-        ris.shutdown()
-    assert [message["OBR.F25"] for message in messages] == ["P", "P", "F", "C"]
-    identifiers = [message["MSH.F10"] for message in messages]
-    assert identifiers[0] == identifiers[1] and len(set(identifiers)) == 3
+def test_a_rejected_message_is_sent_again_and_no_later_one_overtakes_it(hospital, ris):
+    ris.rejecting = True
+    hospital.feed(views())
+    (refused,) = [each for each in hospital.rows(Delivery) if each.kind == "hl7"]
+    assert "(AR)" in refused.error and not refused.offered
+    ris.rejecting = False
+    hospital.update(Delivery, due_at=now())
+    hospital.work()
+    for category in "cb":
+        hospital.sign(category=category)
+        hospital.work()
+    assert [status for _, status, _ in ris.history()] == ["P", "F", "C"]
 
 
-def test_check_names_a_missing_model_and_a_silent_destination(tmp_path):
-    config = write_config(tmp_path, pacs=f"A@127.0.0.1:{free_port()}", density={"model": tmp_path})
-    checked = senonode("check", "--config", config)
-    assert checked.returncode == 1
-    assert "FAILED  models" in checked.stdout and "takes no connection" in checked.stdout
+def test_a_renamed_destination_is_named_as_the_cause_and_gets_its_history(make_site, pacs):
+    def site_with(name):
+        return make_site(destinations=[{"name": name, "address": pacs.address, "objects": ["sr"]}])
+
+    old = site_with("old")
+    old.feed(views("A"))
+    pacs.set_mood("down")
+    old.feed(views("B", seed=2, StudyInstanceUID="2.25.2"))
+    pacs.set_mood("well")
+    new = site_with("new")
+    withdraw(new.database, 1, "Deleted in the PACS", actor="test")
+    new.work()
+    shown = senonode("status", "--config", new.config).stdout
+    assert "no destination named old" in shown and "takes no connection" not in shown
+    plain = senonode("retry", "--config", new.config)
+    assert plain.returncode == 1 and "Queued 0 studies and 0 deliveries" in plain.stdout
+    renamed = senonode("retry", "--destination", "old", "--to", "new", "--config", new.config)
+    assert renamed.returncode == 0
+    new.work()
+    assert set(on_pacs(pacs.received)) == {("B", "density")}
+
+
+def test_only_a_destination_that_is_gone_can_be_renamed_or_dropped(make_site, pacs, ris):
+    pacs.set_mood("down")
+    site = make_site(pacs=pacs.address)
+    site.feed([phantoms.ultrasound_image()])
+    later = make_site(destinations=[ris.destination()]).settings
+    with site.database.write() as session:
+        with pytest.raises(SetupError, match="still a destination"):
+            destinations.drop(session, site.settings, "pacs")
+        for old, new, cause in [
+            ("pacs", "ris", "HL7"),
+            ("pacs", "x", "named x"),
+            ("y", "ris", "y"),
+        ]:
+            with pytest.raises(SetupError, match=cause):
+                destinations.rename(session, later, old, new)
+        assert destinations.drop(session, later, "pacs") == 2
+    assert states(site) == ["superseded"] * 2

@@ -86,7 +86,7 @@ def test_a_study_is_due_at_its_fourth_view_and_otherwise_waits(make_site):
     site.send([*first[:3], repeat, *second[:2]])
     assert site.due() == []
     site.send(first[3:])
-    assert site.due() == [1]
+    assert wait_for(site.due) == [1]
     assert [study.state for study in site.rows(Study)] == ["waiting", "waiting"]
 
 
@@ -130,7 +130,7 @@ def test_a_breast_ae_title_stands_in_for_the_body_part(make_site):
     site.send([image])
     assert site.rows(Image)[0].status == "skipped"
     site.send([image], called="BREAST")
-    assert site.rows(Image)[0].status == "waiting"
+    assert site.rows(Image)[-1].status == "waiting"
 
 
 def test_an_unreadable_object_is_a_visible_failure_and_jams_nothing(site):
