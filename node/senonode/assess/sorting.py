@@ -9,12 +9,19 @@ from typing import Any
 from senonode.dicom.attributes import integer
 from senonode.dicom.header import Header, read_header
 from senonode.dicom.identity import acquisition_of
+from senonode.dicom.stream import MEGABYTE
 from senonode.domain.assessment import ImageOutcome
 from senonode.domain.files import StudyFile
 from senonode.domain.options import Limits
 from senonode.domain.reasons import Reason, reason, reason_for
 from senonode.eligibility.objects import Eligible, eligibility_of
-from senonode.errors import UnreadableError
+from senonode.errors import LimitError, UnreadableError
+
+_LARGE_PIXELS = 16_000_000
+_FRAMES_IN_HAND = 16
+# A header usually takes 0.05 MB. Those past the first size share the second.
+_LARGE_HEADER = MEGABYTE // 2
+_LARGE_HEADERS_MB = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +36,13 @@ class Entry:
     def uid(self) -> str:
         """The SOP Instance UID."""
         return self.header.reference.sop_instance_uid
+
+    @property
+    def large(self) -> bool:
+        """Whether reading it takes so much memory that nothing else should be read beside it."""
+        header = self.header
+        frames = min(header.frames, _FRAMES_IN_HAND)
+        return header.rows * header.columns * frames > _LARGE_PIXELS
 
     def outcome(self, status: str, why: Reason | None = None, **fields: Any) -> ImageOutcome:
         """What became of the file, with all that its header tells."""
@@ -65,10 +79,16 @@ class SortedStudy:
 def sort_study(files: Sequence[StudyFile], limits: Limits) -> SortedStudy:
     """Read and judge each header. The result does not depend on the order of ``files``."""
     read, set_aside = [], []
+    room = _LARGE_HEADERS_MB * MEGABYTE
     on_disk = [(file, file.path) for file in files if file.path]
     for file, path in sorted(on_disk, key=lambda pair: (pair[0].name, pair[1])):
         try:
-            read.append((file, read_header(path, limits)))
+            header = read_header(path, limits)
+            if header.size > _LARGE_HEADER:
+                room -= header.size
+                if room < 0:
+                    raise LimitError(f"The study's headers hold over {_LARGE_HEADERS_MB} MB.")
+            read.append((file, header))
         except UnreadableError as error:
             set_aside.append(
                 ImageOutcome(

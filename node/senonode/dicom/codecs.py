@@ -1,14 +1,17 @@
 """One compressed frame to its samples. A frame that is cut short is an error, never a picture."""
 
+import io
 import math
 import struct
 from collections import Counter
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 from pydicom import uid
 
 from senonode.dicom.jpeg import END_OF_IMAGE, FRAME_CUT_SHORT, WRONG_SIZE, decode_jpeg
@@ -20,9 +23,24 @@ FRAME_STARTS = (b"\xff\xd8\xff", _CODESTREAM, b"\x00\x00\x00\x0cjP")
 """How JPEG, JPEG 2000 and (against the standard, but met with) JP2 frames begin."""
 
 
-def decode(data: bytes, syntax: str, shape: tuple[int, int, int], bytes_each: int) -> NDArray[Any]:
+@dataclass(frozen=True)
+class Reduction:
+    """A lower resolution that will do: unsigned grey of ``bits``, halved ``times``."""
+
+    times: int
+    bits: int
+
+
+def decode(
+    data: bytes,
+    syntax: str,
+    shape: tuple[int, int, int],
+    bytes_each: int,
+    reduction: Reduction | None = None,
+) -> NDArray[Any]:
     """Samples of ``shape`` (rows, columns, samples), or UnreadableError.
 
+    They are fewer if the frame holds the ``reduction`` just as ``senometry.halving`` would make it.
     The size that the frame itself declares is checked before any memory is set aside for it.
     """
     try:
@@ -32,7 +50,12 @@ def decode(data: bytes, syntax: str, shape: tuple[int, int, int], bytes_each: in
         if data.startswith(FRAME_STARTS[0]):
             pixels = decode_jpeg(data, shape)
         else:
-            pixels = _decode_jpeg_2000(data[data.index(_CODESTREAM) :], shape)
+            data = data[data.index(_CODESTREAM) :]
+            _check_jpeg_2000(data, shape)
+            if reduction and (reduced := _decode_reduced(data, reduction)) is not None:
+                return reduced[..., None]
+            # OpenJPEG also for HTJ2K: OpenJPH is faster, but returns half a frame as a picture.
+            pixels = np.asarray(imagecodecs.jpeg2k_decode(data))
     except (RuntimeError, ValueError, IndexError, ZeroDivisionError, struct.error):
         raise UnreadableError(FRAME_CUT_SHORT) from None
     if pixels.shape == (shape[2], *shape[:2]) and pixels.shape != shape:
@@ -44,14 +67,10 @@ def decode(data: bytes, syntax: str, shape: tuple[int, int, int], bytes_each: in
 
 def _without_padding(data: bytes) -> bytes:
     """Up to the end marker, which coded data cannot contain. Writers pad after it with anything."""
-    end = data.rindex(END_OF_IMAGE) + 2
-    if len(data[end:].strip(b"\x00\xff")) > 8:
-        raise UnreadableError(FRAME_CUT_SHORT)
-    return data[:end]
+    return data[: data.rindex(END_OF_IMAGE) + 2]
 
 
-def _decode_jpeg_2000(data: bytes, shape: tuple[int, int, int]) -> NDArray[Any]:
-    """By OpenJPEG, also for HTJ2K: OpenJPH is faster, but returns half a frame as a picture."""
+def _check_jpeg_2000(data: bytes, shape: tuple[int, int, int]) -> None:
     right, bottom, left, top, tile_width, tile_height, tile_left, tile_top, samples = (
         struct.unpack_from(">8LH", data, 8)
     )
@@ -76,7 +95,34 @@ def _decode_jpeg_2000(data: bytes, shape: tuple[int, int, int]) -> NDArray[Any]:
             at += 2 + length
     if at != len(data) - 2 or len(parts) != tiles or promised - parts:
         raise UnreadableError(FRAME_CUT_SHORT)
-    return np.asarray(imagecodecs.jpeg2k_decode(data))
+
+
+def _decode_reduced(data: bytes, reduction: Reduction) -> NDArray[Any] | None:
+    """By Pillow, whose OpenJPEG can stop early; ``None`` if the whole frame has to be decoded."""
+    columns, rows, left, top, tile_width, tile_height, _, _, samples, depth = struct.unpack_from(
+        ">8LHB", data, 8
+    )
+    # Each tile is filtered by itself, so several give another picture along their edges.
+    one_tile = left == top == 0 and tile_width >= columns and tile_height >= rows
+    bits = depth + 1
+    if not (one_tile and samples == 1 and reduction.bits <= bits <= 16):
+        return None
+    step = 1 << reduction.times
+    try:
+        with Jpeg2KImageFile(io.BytesIO(data)) as image:
+            image.reduce = reduction.times
+            # Pillow rounds the reduced size to the nearest, where JPEG 2000 rounds it up.
+            image._size = math.ceil(columns / step) * step, math.ceil(rows / step) * step
+            image.load()
+            pixels = np.asarray(image)
+    except (OSError, SyntaxError):
+        return None
+    pixels = pixels >> 8 * pixels.itemsize - bits
+    white = (1 << reduction.bits) - 1
+    # The filter overshoots a little. More than that comes of bits beyond those that count.
+    if int(pixels.max()) > 1.5 * white:
+        return None
+    return np.asarray(pixels.clip(0, white))
 
 
 def _decode_rle(data: bytes, shape: tuple[int, int, int], bytes_each: int) -> NDArray[Any]:

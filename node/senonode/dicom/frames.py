@@ -22,13 +22,21 @@ Fragment = tuple[int, int]
 """An offset in the file, and a length."""
 
 _MISMATCH = "The pixel data is not of the size that the header states."
+_MOST_STRAY = 0.05
+"""Of a frame. More bytes after the last pixel may be picture, unless they are plain filler."""
 
 
-def read_frames(header: Header, indices: Iterable[int], limits: Limits) -> Iterator[NDArray[Any]]:
+def read_frames(
+    header: Header,
+    indices: Iterable[int],
+    limits: Limits,
+    reduction: codecs.Reduction | None = None,
+) -> Iterator[NDArray[Any]]:
     """The frames at ``indices`` (ascending, from 0), each of shape (rows, columns, samples).
 
     Values are as stored, in unsigned integers of 8 or 16 bits; sign and colour are left to the
-    caller. Raises UnreadableError, also when only the part of the file after them is missing.
+    caller. A frame is smaller if its encoding holds the ``reduction``. Raises UnreadableError, also
+    when only the part of the file after the frames is missing.
     """
     location, syntax = header.pixels, header.transfer_syntax
     bits = integer(header.dataset, "BitsAllocated")
@@ -57,7 +65,7 @@ def read_frames(header: Header, indices: Iterable[int], limits: Limits) -> Itera
             if size > 2 * bytes_each * shape[0] * shape[1] * shape[2] + MEGABYTE:
                 raise UnreadableError(_MISMATCH)
             data = b"".join(_read(file, fragment) for fragment in frames[index])
-            pixels = codecs.decode(data, syntax, shape, bytes_each)
+            pixels = codecs.decode(data, syntax, shape, bytes_each, reduction)
             yield pixels.astype(f"u{max(bytes_each, pixels.itemsize)}", copy=False)
 
 
@@ -78,9 +86,10 @@ def _native_frames(
     )
     frame_bits = rows * columns * (2 if halved else samples) * bits
     spare_bits = 8 * location.length - header.frames * frame_bits
-    # A little padding is common. Enough for another column means that the picture would shear.
-    if not 0 <= spare_bits < max(header.frames * frame_bits // columns, 32):
+    if spare_bits < 0:
         raise UnreadableError(_MISMATCH)
+    spare_columns = spare_bits * columns // (header.frames * frame_bits)
+    planar = integer(header.dataset, "PlanarConfiguration") == 1
     stream.expect(location.length)
 
     swapped = header.transfer_syntax == uid.ExplicitVRBigEndian and (bits == 16 or location.words)
@@ -101,15 +110,36 @@ def _native_frames(
         elif bits == 16:
             values = values.view("<u2")
         values = values[(index * frame_bits - 8 * first) // bits :][: frame_bits // bits]
+        step = 1 if planar else frame_bits // (rows * columns * bits)
+        if spare_columns and _is_sheared(values, step, columns, spare_columns):
+            raise UnreadableError(_MISMATCH)
 
         if halved:
             yield values.reshape(rows, -1, 4)[..., [0, 2, 3, 1, 2, 3]].reshape(shape)
-        elif integer(header.dataset, "PlanarConfiguration") == 1:
+        elif planar:
             yield np.moveaxis(values.reshape(samples, rows, columns), 0, -1)
         else:
             yield values.reshape(shape)
     # Only inflating to the end shows that a deflated loop is whole.
-    stream.skip(start + location.length - stream.position)
+    end = start + location.length
+    if spare_bits > max(_MOST_STRAY * frame_bits, 32):
+        # The first byte may only make the length even.
+        stream.skip(max(end - spare_bits // 8 + 1 - stream.position, 0))
+        while stream.position < end:
+            filler = stream.read(min(end - stream.position, MEGABYTE))
+            if filler[2:] != filler[:-2]:
+                raise UnreadableError(_MISMATCH)
+    stream.skip(end - stream.position)
+
+
+def _is_sheared(values: NDArray[Any], step: int, columns: int, spare_columns: int) -> bool:
+    """Whether spare bytes come of a wider picture, whose rows then follow each other better."""
+
+    def roughness(width: int) -> float:
+        below = values[width * step :: 5].astype(np.int32)
+        return float(np.abs(below - values[::5][: len(below)]).mean()) if len(below) else np.inf
+
+    return min(roughness(columns + 1), roughness(columns + spare_columns)) < roughness(columns)
 
 
 def _fragments_by_frame(

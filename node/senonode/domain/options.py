@@ -13,21 +13,28 @@ class Options(BaseModel):
 
 
 class DensityOptions(Options):
+    """Which density model reads, and under which calibration."""
+
     model: Path | None = None
     classifier: Literal["default", "lda", "mahalanobis", "naive-bayes"] = "default"
     calibration: Path | None = None
 
 
 class LesionOptions(Options):
+    """Which lesion model reads, and under which calibration."""
+
     model: Path | None = None
     classifier: Literal["default", "svm"] = "default"
     calibration: Path | None = None
 
 
 class Limits(Options):
+    """How much an object or a peer may ask of the node."""
+
     object_mb: PositiveInt = 2048
     inflated_mb: PositiveInt = 256
     frame_pixels: PositiveInt = 64_000_000
+    ultrasound_pixels: PositiveInt = 10_000_000
     frames: PositiveInt = 10_000
     nesting: PositiveInt = 32
     attributes: PositiveInt = 500_000
@@ -37,6 +44,8 @@ class Limits(Options):
 
 
 class AnalysisOptions(Options):
+    """All the settings that an assessment depends on."""
+
     density: DensityOptions = DensityOptions()
     lesion: LesionOptions = LesionOptions()
     limits: Limits = Limits()

@@ -1,5 +1,6 @@
 """From a header to what the object is eligible for, or to a named reason to skip it.
 
-``objects.eligibility_of`` decides. It asks ``mammography``, ``ultrasound``, ``rejections`` and
-``testobjects``, which rest on the words in ``anatomy`` and the concepts in ``codes``.
+``objects.eligibility_of`` decides. It asks ``mammography`` (with ``techniques`` and ``labels``),
+``ultrasound``, ``rejections`` and ``testobjects``. ``anatomy`` finds the side and the body part,
+from the words in ``vocabulary`` and the concepts in ``codes``.
 """

@@ -13,6 +13,10 @@ _CONCEPTS = {
     "CC": ("399162004", "R-10242"),
     "MLO": ("399368009", "R-10226"),
     "specimen": ("127457009", "G-8310"),
+    "other-view": (
+        *("399192008", "R-1024A", "399101009", "R-1024B"),  # CC exaggerated laterally, medially
+        *("399265009", "R-102CF", "399196006", "R-10244"),  # CC exaggerated, from below
+    ),
     # CID 4015, View Modifier for Mammography
     "spot-compression": ("399055006", "R-102D7"),
     "magnification": ("399163009", "R-102D6"),

@@ -1,97 +1,69 @@
 """Which mammograms are analysed, and their side, view and scale."""
 
-import re
-
 from pydicom import Dataset, uid
 
 from senometry.results import Laterality, View
-from senonode.dicom.attributes import items, number, numbers, term, text, texts
+from senonode.dicom.attributes import items, numbers, term, text
 from senonode.dicom.header import Header
 from senonode.domain.reasons import Reason, reason
 from senonode.domain.text import words
-from senonode.eligibility.anatomy import stated_sides
+from senonode.eligibility.anatomy import body_part, stated_sides
 from senonode.eligibility.codes import concept
+from senonode.eligibility.labels import label_of
+from senonode.eligibility.techniques import PROJECTION_CLASSES, other_technique, view_modifiers
+from senonode.eligibility.vocabulary import mentions
 
-_TOMOSYNTHESIS = (
-    uid.BreastTomosynthesisImageStorage,
-    uid.BreastProjectionXRayImageStorageForPresentation,
-    uid.BreastProjectionXRayImageStorageForProcessing,
-)
 CLASSES = (
     uid.DigitalMammographyXRayImageStorageForPresentation,
     uid.DigitalMammographyXRayImageStorageForProcessing,
-    *_TOMOSYNTHESIS,
+    uid.BreastTomosynthesisImageStorage,
+    *PROJECTION_CLASSES,
 )
 GENERAL_CLASSES = (
     uid.ComputedRadiographyImageStorage,
     uid.DigitalXRayImageStorageForPresentation,
+    uid.DigitalXRayImageStorageForProcessing,
     uid.SecondaryCaptureImageStorage,
 )
-"""Classes that hold a mammogram when their modality is MG."""
+"""Classes that hold a mammogram when their header says so."""
+_X_RAY_MODALITIES = ("CR", "DX", "DR", "RG", "OT", "SC", "")
 
-# Image Type from its third value on (PS3.3 C.8.11.7.1.4), with makers' own terms. First match wins.
-_IMAGE_TYPES = {
-    "generated-2d": re.compile(r"GENERATED|SYNTH|INSIGHT|[CS].?VIEW|V.?PREVIEW"),
-    "biopsy": re.compile(r"STEREO|FIRE|BIOPSY|MARKER|SCOUT"),
-    "tomosynthesis": re.compile(r"TOMO(?!_2D)|VOLUME|PROJECTION"),
-    "contrast": re.compile(r"CONTRAST|SUBTRACTION|ADDITION|RECOMBINED|ENERGY|CESM|CEDM"),
-    "screen-capture": re.compile(r"SCREEN.?(SAVE|SHOT|CAPTURE)"),
-}
-# For writers that mark these in a series' description alone. The word "tomo" is no such mark: the
-# true 2D image of a combined exposure carries it too.
-_SERIES_WORDS = {
-    "generated-2d": re.compile(
-        r"\b([cs] ?view|v ?preview|(intelligent|insight|generated) ?2d|synthe[st]i\w+ 2d|s2d)\b"
-    ),
-    "contrast": re.compile(r"\b(cesm|cedm|recombined|subtraction)\b"),
-    "specimen": re.compile(r"\bspecimen\b"),
-    "spot-compression": re.compile(r"\bspot\b"),
-    "magnification": re.compile(r"\b(mag|magnification|magnified)\b"),
-}
-_LABEL = re.compile(r"(?:(l|r)(?:eft|ight)? ?)?(cc|mlo) ?(id)?(?: (l|r)(?:eft|ight)?)?")
-"""A view as a radiographer writes it: ``CC``, ``RMLO``, ``L CC ID``."""
-
-_MAGNIFIED = 1.25
-"""Contact views state up to about 1.1, and magnification stands start at 1.5."""
+_DESCRIPTIONS = ("AcquisitionDeviceProcessingDescription", "SeriesDescription", "ProtocolName")
+"""What may name the view and side where their own attributes do not, the most exact first."""
+_NO_POSITION = ("", "ap", "pa", "none", "unknown")
+"""The CR class has no term for a mammogram's view, so plate readers leave their default."""
 _PLAUSIBLE_SPACING_MM = (0.02, 0.8)
 
 
+def is_mammogram(header: Header) -> bool:
+    """Whether the object is an X-ray image of a breast, of whatever view or technique."""
+    dataset, sop_class = header.dataset, header.reference.sop_class_uid
+    if sop_class not in GENERAL_CLASSES:
+        return sop_class in CLASSES
+    if header.modality not in _X_RAY_MODALITIES:
+        return header.modality == "MG"
+    part = body_part(dataset)
+    named = part == "breast" or (part is None and "breast" in mentions(_menu(dataset)))
+    # A capture of unknown origin may as well show an ultrasound or MR image of the breast.
+    return named and (header.modality in ("CR", "DX") or bool(_views(dataset) & {"CC", "MLO"}))
+
+
 def side_and_view(header: Header) -> tuple[Laterality, View] | Reason:
-    """The side and view of a For Presentation CC or MLO image, or why it is not analysed."""
+    """The side and view of a 2D For Presentation CC or MLO image, or why it is not analysed."""
     dataset = header.dataset
-    if code := _other_kind(header):
+    if code := other_technique(header):
         return reason(code)
 
-    position = words(text(dataset, "ViewPosition"))
-    by_position = _LABEL.fullmatch(position)
-    by_series = _LABEL.fullmatch(words(text(dataset, "SeriesDescription")))
-    labels = [label for label in (by_position, by_series) if label]
-
-    views = {concept(item) for item in items(dataset, "ViewCodeSequence")} - {""}
-    if position:
-        views.add(by_position[2].upper() if by_position else "other")
-    if "specimen" in views or position == "specimen":
-        return reason("specimen")
-    modifiers = {
-        concept(item)
-        for holder in (dataset, *items(dataset, "ViewCodeSequence"))
-        for item in items(holder, "ViewModifierCodeSequence")
-    }
-    if code := _close_up(dataset, modifiers):
-        return reason(code)
-    if (views | modifiers) - {"", "CC", "MLO", "implant-displaced", "whole-breast-modifier"}:
+    views, modifiers = _views(dataset), {*map(concept, view_modifiers(dataset))}
+    if "other" in views or modifiers - {"", "implant-displaced", "whole-breast-modifier"}:
         return reason("other-view")
-    displaced = "implant-displaced" in modifiers or any(label[3] for label in labels)
+    labels = [label_of(text(dataset, keyword)) for keyword in ("ViewPosition", *_DESCRIPTIONS)]
+    displaced = "implant-displaced" in modifiers or any(label.displaced for label in labels)
     if term(dataset, "BreastImplantPresent") == "YES" and not displaced:
         return reason("implant")
-
-    # A series may hold several views, so its description speaks only when nothing else does.
-    views = views or {label[2].upper() for label in labels}
-    if views not in ({"CC"}, {"MLO"}):
+    if len(views) != 1:
         return reason("unknown-view")
-    sides: set[str] = {*stated_sides(dataset)} or {
-        side.upper() for label in labels for side in (label[1], label[4]) if side
-    }
+    sides = {*stated_sides(dataset)} or {side for label in labels for side in label.sides}
     if len(sides) != 1:
         return reason("unknown-side")
     if spacing_mm(dataset) is None:
@@ -109,37 +81,27 @@ def spacing_mm(dataset: Dataset) -> tuple[float, float] | None:
     return None
 
 
-def _other_kind(header: Header) -> str | None:
-    dataset, sop_class = header.dataset, header.reference.sop_class_uid
-    intent = term(dataset, "PresentationIntentType")
-    image_type = " ".join(texts(dataset, "ImageType")[2:]).upper()
-    if sop_class in _TOMOSYNTHESIS or header.frames > 1:
-        generated = _IMAGE_TYPES["generated-2d"].search(image_type)
-        return "generated-2d" if generated else "tomosynthesis"
-    if sop_class == CLASSES[1] or intent == "FOR PROCESSING":
-        return "for-processing"
-    series = words(text(dataset, "SeriesDescription"))
-    for patterns, found in ((_IMAGE_TYPES, image_type), (_SERIES_WORDS, series)):
-        for code, pattern in patterns.items():
-            if pattern.search(found):
-                return code
-    agent = words(text(dataset, "ContrastBolusAgent"))
-    if agent not in ("", "no", "none") or any(items(dataset, "ContrastBolusAgentSequence")):
-        return "contrast"
-    if "SPECIMEN" in (term(dataset, "BodyPartExamined"), *image_type.split()):
-        return "specimen"
-    # A Senographe falls back on Secondary Capture and keeps its attributes; a digitiser says DF.
-    acquired = intent == "FOR PRESENTATION" or term(dataset, "ConversionType") == "DF"
-    grey = term(dataset, "PhotometricInterpretation").startswith("MONOCHROME")
-    if sop_class == uid.SecondaryCaptureImageStorage and not (acquired and grey):
-        return "screen-capture"
-    return None
+def _menu(dataset: Dataset) -> str:
+    """The examination that the radiographer chose on a plate reader."""
+    return text(dataset, "AcquisitionDeviceProcessingDescription")
 
 
-def _close_up(dataset: Dataset, modifiers: set[str]) -> str | None:
-    paddle = words(text(dataset, "PaddleDescription"))
-    factor = number(dataset, "EstimatedRadiographicMagnificationFactor") or 1
-    for code in ("magnification", "spot-compression"):
-        if code in modifiers or _SERIES_WORDS[code].search(paddle):
-            return code
-    return "magnification" if factor >= _MAGNIFIED else None
+def _views(dataset: Dataset) -> set[str]:
+    """Every view that the header names: ``CC``, ``MLO`` or ``other``."""
+    views: set[str] = set()
+    for item in items(dataset, "ViewCodeSequence"):
+        coded, meant = concept(item), label_of(text(item, "CodeMeaning")).views
+        if coded in ("CC", "MLO"):
+            views.add(coded)
+        elif coded == "other-view":
+            views.add("other")
+        elif coded or meant:
+            # A site's own code, or none, is known by its meaning.
+            views |= meant or {"other"}
+    position = text(dataset, "ViewPosition")
+    if words(position) not in _NO_POSITION:
+        views |= label_of(position).views or {"other"}
+    # A series may hold several views, so descriptions speak only when nothing else does.
+    for keyword in _DESCRIPTIONS:
+        views = views or {*label_of(text(dataset, keyword)).views}
+    return views

@@ -8,7 +8,7 @@ from senometry.results import Laterality, View
 from senonode.dicom.header import Header
 from senonode.domain.reasons import Reason, reason
 from senonode.domain.topics import Topic
-from senonode.eligibility import mammography, ultrasound
+from senonode.eligibility import mammography, techniques, ultrasound
 from senonode.eligibility.anatomy import stated_sides
 from senonode.eligibility.rejections import rejected_by
 from senonode.eligibility.testobjects import is_quality_control
@@ -28,6 +28,8 @@ OUTLINE_CLASSES = (
 
 @dataclass(frozen=True)
 class Eligible:
+    """What an object is worth reading for."""
+
     topic: Topic | None
     """``None`` for a rejection note, or an object that may hold a reader's outline."""
     laterality: Laterality | None = None
@@ -42,24 +44,20 @@ def eligibility_of(header: Header, *, breast_declared: bool) -> Eligible | Reaso
     ``breast_declared`` stands in for a header that names no body part. It never overrules one
     that names another.
     """
-    sop_class, modality = header.reference.sop_class_uid, header.modality
     if header.own:
         return reason("own-output")
-    if sop_class in OUTLINE_CLASSES or rejected_by(header):
+    if header.reference.sop_class_uid in OUTLINE_CLASSES or rejected_by(header):
         return Eligible(None)
-    is_mammogram = sop_class in mammography.CLASSES or (
-        modality == "MG" and sop_class in mammography.GENERAL_CLASSES
-    )
-    is_ultrasound = sop_class in ultrasound.CLASSES or (
-        modality == "US" and sop_class in ultrasound.GENERAL_CLASSES
-    )
-    if not is_mammogram and not is_ultrasound:
+    is_ultrasound = ultrasound.is_ultrasound(header)
+    if not is_ultrasound and not mammography.is_mammogram(header):
         return reason("other-object")
     if is_quality_control(header.dataset):
         return reason("quality-control")
-    if is_mammogram:
+    if not is_ultrasound:
         found = mammography.side_and_view(header)
-        return found if isinstance(found, Reason) else Eligible("density", *found)
+        if isinstance(found, Reason):
+            return found
+        return Eligible("density", *found, synthetic=techniques.is_synthetic(header))
     if refusal := ultrasound.reason_to_skip(header, breast_declared=breast_declared):
         return refusal
     sides = stated_sides(header.dataset)

@@ -4,11 +4,15 @@ from pydicom import uid
 
 from senonode.dicom.attributes import items, text
 from senonode.dicom.header import Header
-from senonode.domain.reasons import Reason, reason
+from senonode.domain.reasons import Reason, ReasonCode, reason
 
 # Document titles of the DCM scheme. 113039, retention expired, is not here: an image that the
 # archive no longer keeps was not wrong.
-_TITLES = {"113001": "rejected-quality", "113037": "rejected", "113038": "rejected"}
+_TITLES: dict[str, ReasonCode] = {
+    "113001": "rejected-quality",
+    "113037": "rejected",
+    "113038": "rejected",
+}
 
 
 def rejected_by(header: Header) -> dict[str, Reason]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pydicom import Dataset, uid
 
 from senometry.results import Box
-from senonode.dicom.attributes import integer, items, number, term, text, texts
+from senonode.dicom.attributes import integer, items, number, numbers, term, text, texts
 from senonode.dicom.header import Header
-from senonode.domain.reasons import Reason, reason
+from senonode.domain.reasons import Reason, ReasonCode, reason
 from senonode.domain.text import words
 from senonode.eligibility.anatomy import body_part
 
@@ -27,10 +27,10 @@ GENERAL_CLASSES = (
     uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
     uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
 )
-"""Classes that hold an ultrasound image when their modality is US."""
+"""Classes that hold an ultrasound image when their header says so."""
 
 # The bits of Image Type's fourth value (PS3.3 C.8.5.6.1.1).
-_MODE_BITS = {
+_MODE_BITS: dict[ReasonCode, int] = {
     "spectral-doppler": 0x0004 | 0x0008,
     "m-mode": 0x0002 | 0x0020,
     "colour-flow": 0x0010 | 0x0100,
@@ -42,12 +42,17 @@ _2D, _M_MODE, _SPECTRAL = 1, 2, 3
 _TISSUE, _COLOUR_FLOW, _PULSED_WAVE, _CONTINUOUS_WAVE, _ECG = 1, 2, 3, 4, 10
 _CENTIMETRES = 3
 
+_OTHER_MODALITIES = ("IVUS", "EC", "OAM", "BDUS")
 _ELASTOGRAPHY = re.compile(r"elasto|\b(swe|shear ?wave|arfi|vtiq)\b")
 _CURVED_PROBE = re.compile(r"[CSPX]\d{1,2}[-_]\d{1,2}\w*|M?\d{1,2}(\.5)?(C|S|Sc|V|T)(-\w+)?")
 """Makers' names for convex, sector and volume probes: ``C5-1``, ``S5_1``, ``M3S``, ``4C-RS``."""
 _DEEPEST_MM = 130
 _PLAUSIBLE_SPACING_MM = (0.005, 1.0)
 _MOST_PANES = 4
+_INSET = 0.2
+"""A region with less than this share of the largest one's area is a zoom's guide or a thumbnail."""
+_DOTS_PER_INCH = (72, 96, 150, 300)
+"""Converters of screen pictures write these as Pixel Spacing."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +63,20 @@ class Pane:
     spacing_mm: tuple[float, float] | None
 
 
+def is_ultrasound(header: Header) -> bool:
+    """Whether the object is an ultrasound image, of whatever organ."""
+    if header.reference.sop_class_uid in GENERAL_CLASSES:
+        return header.modality == "US" or "SequenceOfUltrasoundRegions" in header.dataset
+    return header.reference.sop_class_uid in CLASSES
+
+
 def reason_to_skip(header: Header, *, breast_declared: bool) -> Reason | None:
     """Why the header rules the image out, if it does. Its pixels may still rule it out."""
     dataset = header.dataset
     shown = body_part(dataset)
     regions = list(items(dataset, "SequenceOfUltrasoundRegions"))
     data_types = {integer(region, "RegionDataType") for region in regions}
-    if shown == "other":
+    if shown == "other" or header.modality in _OTHER_MODALITIES:
         return reason("other-body-part")
     if shown is None and not breast_declared:
         return reason("no-breast-evidence")
@@ -91,28 +103,27 @@ def reason_to_skip(header: Header, *, breast_declared: bool) -> Reason | None:
 
 
 def panes(header: Header) -> list[Pane]:
-    """The 2D tissue regions, cut to the frame, from left to right."""
+    """The 2D tissue regions but for small insets, cut to the frame, from left to right."""
     found: dict[Box, Pane] = {}
-    for region in items(header.dataset, "SequenceOfUltrasoundRegions"):
-        kind = integer(region, "RegionSpatialFormat"), integer(region, "RegionDataType")
-        left = max(integer(region, "RegionLocationMinX0"), 0)
-        top = max(integer(region, "RegionLocationMinY0"), 0)
-        right, bottom = (integer(region, f"RegionLocationMax{axis}1") for axis in "XY")
-        width = min(right + 1, header.columns) - left
-        height = min(bottom + 1, header.rows) - top
-        if kind != (_2D, _TISSUE) or min(width, height) < 16:
-            continue
+    for region in _tissue_regions(header):
+        left, top, right, bottom = _corners(region)
         # A region well outside the frame was written for a picture that has since been resized.
-        fits = right <= header.columns * 1.02 and bottom <= header.rows * 1.02
-        if not fits:
+        if right > header.columns * 1.02 or bottom > header.rows * 1.02:
             return []
+        width, height = min(right + 1, header.columns) - left, min(bottom + 1, header.rows) - top
         box = Box(left, top, width, height)
-        found.setdefault(box, Pane(box, _region_spacing_mm(region)))
+        if min(width, height) >= 16 and not (box in found and found[box].spacing_mm):
+            found[box] = Pane(box, _region_spacing_mm(region))
     return sorted(found.values(), key=lambda p: (p.box.left, p.box.top))[:_MOST_PANES]
 
 
 def spacing_mm(header: Header) -> tuple[float, float] | None:
-    """The distance between rows, then columns, if one scale holds for all the tissue shown."""
+    """The distance between rows, then columns, if one scale holds for all the tissue shown.
+
+    It comes from the regions, or from Pixel Spacing where none of them has a scale.
+    """
+    if not any(map(_region_spacing_mm, _tissue_regions(header))):
+        return _pixel_spacing_mm(header)
     scales = [pane.spacing_mm for pane in panes(header)]
     first = next(iter(scales), None)
     if first and all(s and math.dist(s, first) < 0.01 * first[0] for s in scales):
@@ -120,10 +131,59 @@ def spacing_mm(header: Header) -> tuple[float, float] | None:
     return None
 
 
+def pixel_aspect(header: Header) -> float:
+    """A pixel's height over its width, which may be known where the scale is not."""
+    stated = (
+        *(pane.spacing_mm or () for pane in panes(header)),
+        numbers(header.dataset, "PixelAspectRatio"),
+        numbers(header.dataset, "PixelSpacing"),
+    )
+    for pair in stated:
+        if len(pair) == 2 and pair[1] > 0 and 0.2 <= pair[0] / pair[1] <= 5:
+            return pair[0] / pair[1]
+    return 1
+
+
+def _tissue_regions(header: Header) -> list[Dataset]:
+    regions = [
+        region
+        for region in items(header.dataset, "SequenceOfUltrasoundRegions")
+        if integer(region, "RegionSpatialFormat") == _2D
+        and integer(region, "RegionDataType") == _TISSUE
+    ]
+    areas = [
+        max(right - left, 0) * max(bottom - top, 0)
+        for left, top, right, bottom in map(_corners, regions)
+    ]
+    least = _INSET * max(areas, default=0)
+    return [region for region, area in zip(regions, areas, strict=True) if area >= least]
+
+
+def _corners(region: Dataset) -> list[int]:
+    """Left, top, right and bottom."""
+    names = ("MinX0", "MinY0", "MaxX1", "MaxY1")
+    return [max(integer(region, f"RegionLocation{name}"), 0) for name in names]
+
+
 def _region_spacing_mm(region: Dataset) -> tuple[float, float] | None:
     if any(integer(region, f"PhysicalUnits{axis}Direction") != _CENTIMETRES for axis in "XY"):
         return None
     down, across = (abs(number(region, f"PhysicalDelta{axis}") or 0) * 10 for axis in "YX")
+    return _plausible(down, across)
+
+
+def _pixel_spacing_mm(header: Header) -> tuple[float, float] | None:
+    found = numbers(header.dataset, "PixelSpacing")
+    if len(found) not in (1, 2):
+        return None
+    of_a_screen = any(math.isclose(found[0], 25.4 / dots, rel_tol=2e-3) for dots in _DOTS_PER_INCH)
+    # The frame holds a banner too, so it may be somewhat higher than the scan is deep.
+    if of_a_screen or header.rows * found[0] > 1.5 * _DEEPEST_MM:
+        return None
+    return _plausible(found[0], found[-1])
+
+
+def _plausible(down: float, across: float) -> tuple[float, float] | None:
     low, high = _PLAUSIBLE_SPACING_MM
     return (down, across) if low <= down < high and low <= across < high else None
 

@@ -8,6 +8,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
+from senometry.halving import halved
 from senonode import phantoms
 from senonode.dicom import codecs
 from senonode.dicom.syntaxes import LOSSY, NATIVE, TRANSFER_SYNTAXES
@@ -176,6 +177,54 @@ def test_a_header_that_misstates_the_size_is_an_error(syntax, lie, tmp_path):
 def test_one_frame_of_a_loop_in_many_fragments(syntax, offset_table, tmp_path):
     loop = encoded(IMAGES["loop"], syntax, fragments=3, offset_table=offset_table)
     assert np.array_equal(frames_of(save(loop, tmp_path / "loop"), [1])[0], GREY[::-1])
+
+
+@pytest.mark.parametrize("syntax", TRANSFER_SYNTAXES, ids=by_name)
+@pytest.mark.parametrize("kind", IMAGES)
+def test_bytes_after_the_last_pixel_change_nothing(kind, syntax, tmp_path):
+    image = encoded(IMAGES[kind], syntax)
+    expected = frames_of(save(image, tmp_path / "clean"))
+    stray = bytes(range(7, 207))
+    for extra in (b"\0\0", stray, bytes(4096), b"\xff" * 70_000):
+        if syntax in NATIVE:
+            longer = changed(image)
+            longer.PixelData += extra
+        else:
+            coded = pydicom.encaps.generate_frames(image.PixelData)
+            longer = with_frames(image, [frame + extra[:4096] for frame in coded])
+        path = save(longer, tmp_path / "longer")
+        path.write_bytes(path.read_bytes() + stray)
+        assert np.array_equal(frames_of(path), expected), len(extra)
+        if syntax == uid.RLELossless:
+            break  # It has no end marker, so that more cannot be told from damage.
+
+
+@pytest.mark.parametrize("lie", [{"Columns": 96}, {"Columns": 90}, {"Rows": 60}])
+def test_a_picture_larger_than_its_header_is_not_taken_for_a_padded_one(lie, tmp_path):
+    ending_in_air = np.pad(DEEP, ((0, 20), (0, 0)))
+    with pytest.raises(UnreadableError, match="not of the size"):
+        shown(changed(mammogram(ending_in_air), **lie), tmp_path)
+
+
+@pytest.mark.parametrize("syntax", [uid.JPEG2000Lossless, uid.HTJ2KLossless], ids=by_name)
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_a_lower_resolution_is_exactly_the_halved_picture(syntax, bits):
+    rng = np.random.default_rng(0)
+    for times, rows, columns in ((1, 301, 300), (2, 301, 602), (2, 303, 300), (3, 297, 523)):
+        frame = rng.integers(0, 1 << bits, (rows, columns, 1)).astype("u1" if bits == 8 else "u2")
+        data, reduction = encode_frame(frame, syntax, bits), codecs.Reduction(times, bits)
+        reduced = codecs.decode(data, syntax, frame.shape, frame.itemsize, reduction)
+        assert np.array_equal(reduced[..., 0], halved(frame[..., 0], times, (1 << bits) - 1))
+        for cut in (len(data) // 100, len(data) // 2, len(data) - 9):
+            with pytest.raises(UnreadableError):
+                codecs.decode(data[:cut] + b"\xff\xd9", syntax, frame.shape, 2, reduction)
+
+
+@pytest.mark.parametrize("options", [{"tile": (64, 64)}, {"resolutions": 1}])
+def test_tiles_or_too_few_resolutions_are_decoded_whole(options):
+    data = imagecodecs.htj2k_encode(DEEP, reversible=True, **options)
+    pixels = codecs.decode(data, uid.HTJ2KLossless, (*DEEP.shape, 1), 2, codecs.Reduction(2, 12))
+    assert np.array_equal(pixels[..., 0], DEEP)
 
 
 def test_a_jp2_wrapper_and_padding_after_the_end_marker_are_accepted(tmp_path):

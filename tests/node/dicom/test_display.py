@@ -35,7 +35,7 @@ def table(entries, first=0, bits=12, vr="US", order="<"):
 @pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
 def test_windows_agree_with_pydicom(function, tmp_path):
     image = mammogram(
-        RAMP, WindowCenter=[2600, 100], WindowWidth=[900, 50], VOILUTFunction=function
+        RAMP, WindowCenter=[2600, 100], WindowWidth=[2000, 50], VOILUTFunction=function
     )
     assert close(shown(image, tmp_path), apply_windowing(RAMP, image) / 4095 * 255, 0.51)
 
@@ -54,9 +54,9 @@ def test_the_senographe_is_shown_as_dcmtk_shows_it_by_its_table_and_by_its_sigmo
 )
 def test_a_table_applies_after_an_identity_rescale_in_either_vr(vr, syntax, tmp_path):
     curve = np.rint(np.linspace(0, 1, 2000) ** 2 * 4095)
-    lut = table(curve, first=1000, vr=vr, order="<" if syntax.is_little_endian else ">")
+    lut = table(curve, first=1500, vr=vr, order="<" if syntax.is_little_endian else ">")
     image = mammogram(RAMP, VOILUTSequence=lut, RescaleSlope="1.0", RescaleIntercept="0.0")
-    expected = curve[(RAMP.astype(int) - 1000).clip(0, 1999)] / 4095 * 255
+    expected = curve[(RAMP.astype(int) - 1500).clip(0, 1999)] / 4095 * 255
     assert close(shown(encoded(image, syntax), tmp_path), expected, 0.51)
 
 
@@ -69,6 +69,40 @@ def test_a_short_table_gives_way_to_the_window(tmp_path):
     lut = table(np.zeros(100))
     lut[0].LUTDescriptor = [4096, 0, 12]
     assert close(shown(mammogram(RAMP, VOILUTSequence=lut), tmp_path), LINEAR, 0)
+
+
+BREAST = phantoms.mammography_study(rows=300, columns=240, views=[("L", "MLO")])[0].pixel_array
+BREAST = BREAST // 2 + 600
+GOOD = {"WindowCenter": 1500, "WindowWidth": 2400}
+
+
+@pytest.mark.parametrize(
+    "useless",
+    [
+        {"VOILUTSequence": table(np.arange(256) * 16)},
+        {"VOILUTSequence": table(np.zeros(4096))},
+        {"VOILUTSequence": table(np.full(4096, 2000))},
+        {"VOILUTSequence": table(np.arange(4096), first=30_000)},
+        {"WindowCenter": [128, 1500], "WindowWidth": [256, 2400]},
+        {"WindowCenter": [3900, 1500], "WindowWidth": [300, 2400]},
+        {"WindowCenter": [32768, 1500], "WindowWidth": [65536, 2400]},
+        {"WindowCenter": [1400, 1500], "WindowWidth": [2, 2400]},
+        {"WindowCenter": [700, 1500], "WindowWidth": [1000, 2400]},
+    ],
+)
+def test_a_useless_table_or_window_gives_way_to_the_next_or_to_the_range(useless, tmp_path):
+    expected = shown(mammogram(BREAST, **GOOD), tmp_path)
+    assert np.array_equal(shown(mammogram(BREAST, **GOOD | useless), tmp_path), expected)
+    alone = {key: value[:1] for key, value in useless.items()}
+    picture = shown(mammogram(BREAST, **{"WindowWidth": None} | alone), tmp_path)
+    assert close(picture, (BREAST - BREAST.min()) / np.ptp(BREAST) * 255, 0.51)
+
+
+def test_a_window_that_blacks_out_wide_noisy_air_is_kept(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 550, BREAST.shape).astype(np.uint16)
+    air = np.equal(BREAST, BREAST.min())
+    image = mammogram(np.where(air, noise, BREAST), WindowCenter=1600, WindowWidth=2000)
+    assert air.mean() > 0.4 and not shown(image, tmp_path)[air].any()
 
 
 SAME_PICTURE = {

@@ -13,6 +13,24 @@ from tests.support.needs import real_data
 LEFT_CC, RIGHT_MLO = Eligible("density", "L", "CC"), Eligible("density", "R", "MLO")
 BARE = {"ImageLaterality": None, "ViewPosition": None, "ViewCodeSequence": None}
 HOSPITAL = {"ManufacturerModelName": "Senographe", "StudyDescription": "", "PatientName": "A^B"}
+SYNTHETIC = Eligible("density", "L", "CC", synthetic=True)
+TOMO = {"SOPClassUID": uid.BreastTomosynthesisImageStorage}
+NO_PART = {"BodyPartExamined": None, "AnatomicRegionSequence": None}
+PLATE = {
+    "SOPClassUID": uid.ComputedRadiographyImageStorage,
+    "Modality": "CR",
+    "PresentationIntentType": None,
+}
+CAPTURE = {
+    "SOPClassUID": uid.SecondaryCaptureImageStorage,
+    "ConversionType": "WSD",
+    "PresentationIntentType": None,
+}
+
+
+def each(expected, **values):
+    """A case for each of the values that ``|`` parts."""
+    return [(expected, {key: value}) for key in values for value in values[key].split("|")]
 
 
 def modified(*modifiers):
@@ -58,13 +76,97 @@ MAMMOGRAMS = [
     ("contrast", {"ContrastBolusAgent": "Iohexol"}),
     ("tomosynthesis", {"SOPClassUID": uid.BreastTomosynthesisImageStorage}),
     ("tomosynthesis", typed("TOMO_PROJ")),
-    ("generated-2d", typed("TOMOSYNTHESIS", "GENERATED_2D")),
-    (
-        "generated-2d",
-        typed("TOMOSYNTHESIS", "GENERATED_2D")
-        | {"SOPClassUID": uid.BreastTomosynthesisImageStorage},
+    (SYNTHETIC, typed("TOMOSYNTHESIS", "GENERATED_2D")),
+    (SYNTHETIC, typed("TOMOSYNTHESIS", "GENERATED_2D") | TOMO | {"VolumetricProperties": "VOLUME"}),
+    *each(SYNTHETIC, SeriesDescription="L CC C-View|L CC Intelligent 2D|S-View|ROUTINE3D_PROC_LCC"),
+    *each(SYNTHETIC, SeriesDescription="V-Preview LCC|INSIGHT 2D L-CC|Tomo synthesized 2D"),
+    ("tomosynthesis", typed("TOMOSYNTHESIS", "GENERATED_2D") | TOMO | {"NumberOfFrames": 2}),
+    ("tomosynthesis", CAPTURE | {"SeriesDescription": "L CC C-View"}),
+    ("spot-compression", typed("", "GENERATED_2D") | {"PaddleDescription": "SPOT"}),
+    ("biopsy", typed("TOMO_SCOUT", "GENERATED_2D")),
+    ("tomosynthesis", typed("TOMOSYNTHESIS", "NONE") | TOMO),
+    ("tomosynthesis", {"VolumetricProperties": "VOLUME"}),
+    ("tomosynthesis", {"VolumeBasedCalculationTechnique": "TOMOSYNTHESIS"}),
+    ("tomosynthesis", {"SliceThickness": 1, "SliceLocation": 0}),
+    *each(
+        "tomosynthesis",
+        SeriesDescription="L CC Tomosynthesis Reconstruction|ROUTINE3D_VOL_LCC|LCC DBT|L CC Tomo"
+        "|3D SLABS|L CC Tomosynthesis Projection",
+        AcquisitionDeviceProcessingDescription="TOMO L MAMMOGRAPHY,CC",
     ),
-    ("generated-2d", {"SeriesDescription": "L CC C-View"}),
+    (LEFT_CC, typed("TOMO_2D") | {"AcquisitionDeviceProcessingDescription": "TOMO L MAMMO,CC"}),
+    *each(
+        "spot-compression",
+        PaddleDescription="7.5CM SPT|FRAMELESS SPOT|10CM CONTACT|9x9|SPT75",
+        SeriesDescription="LSCC|Zielaufnahme links|CC focalizada|Coned view|Cliché localisé",
+        ProtocolName="L CC Spot",
+        ViewPosition="SPOT CC",
+        ImageComments="spot compression",
+    ),
+    *each(
+        "magnification",
+        PaddleDescription="15CM MAG|MAG18",
+        SeriesDescription="LMCC|Vergrößerung|Agrandissement face G|Ingrandimento sx",
+        AcquisitionDeviceProcessingDescription="L MAMMOGRAPHY,CC MAG",
+    ),
+    ("magnification", {"DistanceSourceToDetector": 660, "DistanceSourceToPatient": 440}),
+    *each(
+        "biopsy",
+        ProtocolName="STEREO|L CC Pre-fire|Vakuumbiopsie",
+        SeriesDescription="STX scout|Wire loc|Galactography",
+        PaddleDescription="10CM OPEN LOC|5X5 STD BIOPSY",
+        PerformedProcedureStepDescription="Stereo, left",
+        StudyDescription="BIOPSIA ESTEREOTAXICA",
+    ),
+    *each(
+        "contrast",
+        SeriesDescription="L CC CEM|TiCEM|LCC DES|L CC I-View|CC low energy|Angiomammographie",
+        ProtocolName="CESM|L CC CE2D|Mammo with contrast",
+    ),
+    ("contrast", {"KVP": 49, "FilterMaterial": "COPPER"}),
+    *each(
+        LEFT_CC,
+        PaddleDescription="24X29|18X24 FAST|SMALL BREAST|10x23|19x23 cm sliding",
+        ProtocolName="ROUTINE|L CC ComboHD|L CC Tomo + C-View|3D_ROUTINE+2D_ROUTINE",
+        AcquisitionDeviceProcessingDescription="PREMIUM_VIEW|eContrast 3|PROC_1",
+        SeriesDescription="Mammographie des deux seins|Image|MAMMOSCREENING 1E LEZING"
+        "|Mammographie des Screenings",
+        StudyDescription="Diagnostic with spot and mag views|Screening, earlier biopsy",
+        ImageComments="Scar from a biopsy in 2009, marked",
+    ),
+    # A Senographe repeats the order as the description of each series.
+    *[
+        (LEFT_CC, {"StudyDescription": order, "SeriesDescription": order})
+        for order in ("MAMMO SCREENING W TOMO", "Mammography with 3D")
+    ],
+    *[
+        (RIGHT_MLO, BARE | attributes)
+        for _, attributes in each(
+            None,
+            AcquisitionDeviceProcessingDescription="R MAMMOGRAPHY,MLO|Mamma MLO rechts",
+            SeriesDescription="Right medio-lateral oblique|MAMA DERECHA OML|R-MLO 2D|MLO_R",
+            ProtocolName="R MLO Combo",
+        )
+    ],
+    (RIGHT_MLO, BARE | {"ViewPosition": "AP", "SeriesDescription": "RMLO"}),
+    (LEFT_CC, {"ViewCodeSequence": [code("17", "99X", "cranio-caudal")], "ViewPosition": None}),
+    ("unknown-view", BARE | {"SeriesDescription": "L CC + MLO"}),
+    ("unknown-side", BARE | {"SeriesDescription": "CC", "ProtocolName": "Left arm up"}),
+    ("other-view", BARE | {"SeriesDescription": "L XCCL"}),
+    ("other-view", BARE | {"ProtocolName": "Left cranio-caudal exaggerated laterally"}),
+    (LEFT_CC, PLATE),
+    (LEFT_CC, PLATE | {"SOPClassUID": uid.DigitalXRayImageStorageForPresentation}),
+    (LEFT_CC, PLATE | NO_PART | {"AcquisitionDeviceProcessingDescription": "L MAMMOGRAPHY,CC"}),
+    ("other-object", PLATE | NO_PART | {"BodyPartExamined": "CHEST", "ViewPosition": "PA"}),
+    ("other-object", PLATE | NO_PART | {"StudyDescription": "Chest for breast cancer"}),
+    ("for-processing", PLATE | {"SOPClassUID": uid.DigitalXRayImageStorageForProcessing}),
+    (LEFT_CC, CAPTURE),
+    (LEFT_CC, CAPTURE | {"Modality": "OT"}),
+    (LEFT_CC, CAPTURE | {"BitsStored": 8, "ConversionType": "DF"}),
+    ("other-object", CAPTURE | {"Modality": "MR"}),
+    ("screen-capture", CAPTURE | {"BitsStored": 8}),
+    ("screen-capture", CAPTURE | {"SeriesDescription": "CAD results"}),
+    ("screen-capture", CAPTURE | {"PhotometricInterpretation": "RGB"}),
     ("biopsy", typed("STEREO_SCOUT")),
     ("implant", {"BreastImplantPresent": "YES"}),
     ("other-view", {"ViewCodeSequence": [code("399192008")]}),
@@ -77,10 +179,6 @@ MAMMOGRAMS = [
     ("unknown-side", {"Laterality": "R"}),
     ("unknown-spacing", {"ImagerPixelSpacing": None}),
     ("unknown-spacing", {"ImagerPixelSpacing": [1, 1]}),
-    (
-        "screen-capture",
-        {"SOPClassUID": uid.SecondaryCaptureImageStorage, "PresentationIntentType": None},
-    ),
     ("other-object", {"SOPClassUID": uid.CTImageStorage}),
     ("other-object", {"SOPClassUID": uid.MammographyCADSRStorage}),
     ("own-output", {"Manufacturer": "senonode"}),
@@ -100,7 +198,7 @@ def test_calibrated_spacing_comes_before_the_detectors():
 def test_real_headers():
     found = {p.stem: verdict(read_header(p, Limits())) for p in real_data("dicom").iterdir()}
     assert found.pop("mg_ge_senographe_essential") == RIGHT_MLO
-    assert found.pop("mg_ge_senograph_ds_presentation_header") == LEFT_CC
+    assert found.pop("mg_ge_senograph_ds_presentation_header") == "biopsy"
     assert found.pop("mg_ge_senograph_ds_processing_header") == "for-processing"
     assert found.pop("sr_ge_pristina_dose") == "other-object"
     assert set(found.values()) == {"other-body-part", "no-breast-evidence"}
@@ -113,13 +211,24 @@ BREASTS = """US BREAST LEFT|Breast/Axilla|US_BREAST_BILAT|BreastGen|Mammasonogra
 |Ultrassonografia das mamas|Echo borst|Ultraljud bröst|USG piersi|Meme USG|УЗИ молочных желез
 |Υπερηχογράφημα μαστών|乳腺超声|乳房超音波|유방 초음파|Mammary gland
 |Breast cancer screening US|US breast, known breast cancer
-|体检中心 乳腺|อัลตราซาวด์เต้านม|سونار الثدي"""
+|体检中心 乳腺|อัลตราซาวด์เต้านม|سونار الثدي
+|US breast upper outer quarter|Sieu am tuyen vu|Siêu âm vú|SIEU AM 2 VU|US BRST LTD|Gynecomastia US
+|Ecografia seno destro|ECOGRAFIA DEL SENO|Eco senos|Echographie du sein gauche|Sono Brust rechts
+|Sağ meme|Ultrasonografi memeler|Ecografie san drept|UZ prsů|Ultrazvuk dojki|Rintojen ultraääni
+|GYN Mammasonographie|Breast lump in pregnancy|Breast US, response to Herceptin|双乳彩超|Mamma2
+|Breast lump near the sternum|Ultraljud av ett bröst|Breast, vascular mass|אולטרסאונד שד"""
 OTHERS = """Internal mammary artery|Mammary artery mapping|LIMA graft|Arteria mammaria interna
 |Artère mammaire|Echocardiogram, breast cancer|TTE pre breast chemo|LVEF on Herceptin, breast ca
 |Carotid duplex|Seno carotideo|Senos paranasales|Thyroid|US breast and thyroid|Sono Mamma + Abdomen
-|Brustkorb|Herzecho|US axilla|心脏超声|Эхокардиография"""
+|Brustkorb|Herzecho|US axilla|心脏超声|Эхокардиография
+|ECOGRAFIA SENO PILONIDALE|Eco seno mascellare dx|Seni paranasali|Eco del seno coronarico
+|Echo on Herceptin for breast|Ecografía 4D embarazo|Sieu am tuyen giap
+|Mammary vessel mapping|Ecocardiograma|Infant hip|Transcranial Doppler|ETT cancer du sein"""
 UNCLEAR = """Ultrasound|Small parts|Gamma|Chest|Echo|Breastbone|Einstein protocol|Memento
-|Echo for breast cancer|Echo bei Mamma-Ca|Bilan cancer du sein"""
+|Echo for breast cancer|Echo bei Mamma-Ca|Bilan cancer du sein
+|Echographie le même jour|ECHO MEME JOUR|US même côté|Echo au sein du service|Deja vu|Seno|Brust
+|Ecografia seno dermico|Kann akut sein|US San Raffaele|Dich vu sieu am|US, breastfeeding
+|Breast clinic referral|Ricardi protocol|Quarterly follow-up|US MEME JOUR|Cliche vu le 3"""
 
 
 def listed(descriptions):
@@ -152,6 +261,11 @@ def with_regions(*regions):
 
 
 BREAST = {"BodyPartExamined": "BREAST"}
+OTHER_APPLICATIONS = (
+    "ABDOMINAL|ENDOCAVITARY|ENDORECTAL|ENDOVAGINAL|EPICARDIAL|FETAL HEART|GYNECOLOGY|INTRACARDIAC"
+    "|INTRAVASCULAR|MUSCULOSKELETAL|NEONATAL HEAD|OBSTETRICAL|OPHTHALMIC|PELVIC|RETROPERITONEAL"
+    "|SCROTAL|THYROID|TRANSCRANIAL|TRANSESOPHAGEAL|TRANSTHORACIC|VASCULAR"
+)
 SONOGRAMS = [
     (SCAN, BREAST),
     (SCAN, typed("BREAST", "0001")),
@@ -172,7 +286,14 @@ SONOGRAMS = [
     ("other-body-part", BREAST | {"StudyDescription": "Echocardiogram"}),
     ("other-body-part", BREAST | {"SeriesDescription": "Carotid"}),
     ("other-body-part", BREAST | {"SeriesDescription": "Left axilla"}),
-    ("other-body-part", BREAST | typed("EPICARDIAL")),
+    *[("other-body-part", BREAST | typed(term)) for term in OTHER_APPLICATIONS.split("|")],
+    *[(SCAN, BREAST | typed(term)) for term in ("SMALL PARTS", "US BIOPSY", "GEMSSINGLEFRAME")],
+    ("other-body-part", BREAST | {"Modality": "IVUS"}),
+    *[(SCAN, {"BodyPartExamined": name}) for name in ("SEIN", "SENO", "MEME", "BRUST")],
+    *[
+        (SCAN, {"SpecificCharacterSet": "ISO_IR 100", "StudyDescription": raw.decode("latin_1")})
+        for raw in ("乳腺超声".encode("gbk"), "молочных желез".encode("cp1251"), "乳房".encode())
+    ],
     ("colour-flow", BREAST | typed("", "0011")),
     ("colour-flow", BREAST | typed("", "0101")),
     ("colour-flow", BREAST | with_regions(region(), region(1, 2))),
@@ -203,6 +324,7 @@ def test_a_dedicated_route_does_not_admit_an_image_with_an_ecg(tmp_path):
     assert verdict(header, breast_declared=True) == "other-body-part"
 
 
+NO_UNITS = {"PhysicalUnitsXDirection": 0}
 HALVES = tissue_region(32, 0, 32, 48, 0.1), tissue_region(0, 0, 32, 48, 0.1)
 
 
@@ -210,16 +332,38 @@ HALVES = tissue_region(32, 0, 32, 48, 0.1), tissue_region(0, 0, 32, 48, 0.1)
     ("attributes", "lefts", "spacing"),
     [
         ({}, [], None),
-        ({"PixelSpacing": [0.08, 0.09]}, [], None),
         (with_regions(region(PhysicalDeltaY=0.02), region(4, 10)), [0], (0.2, 0.1)),
         (with_regions(*HALVES), [0, 32], (0.1, 0.1)),
         (with_regions(HALVES[0], tissue_region(0, 0, 32, 48, 0.2)), [0, 32], None),
         (with_regions(region(PhysicalUnitsXDirection=0)), [0], None),
         (with_regions(tissue_region(0, 0, 128, 96, 0.1)), [], None),
+        ({"PixelSpacing": [0.08, 0.09]}, [], (0.08, 0.09)),
+        ({"PixelSpacing": [1, 1]}, [], None),
+        ({"PixelSpacing": [0.2645833, 0.2645833]}, [], None),
+        ({"PixelSpacing": [0.3, 0.3]} | with_regions(region()), [0], (0.1, 0.1)),
+        ({"PixelSpacing": [0.3, 0.3]} | with_regions(region(1, 1, **NO_UNITS)), [0], (0.3, 0.3)),
+        ({"PixelSpacing": [0.3, 0.3]} | with_regions(tissue_region(0, 0, 128, 96, 0.1)), [], None),
+        (with_regions(tissue_region(2, 2, 20, 20, 0.2), region()), [0], (0.1, 0.1)),
+        (with_regions(region(), tissue_region(60, 40, 20, 20, 0.2)), [0], (0.1, 0.1)),
+        (with_regions(region(**NO_UNITS), region()), [0], (0.1, 0.1)),
     ],
-    ids=["none", "no region", "region", "dual", "two scales", "no units", "resized picture"],
 )
 def test_millimetres_are_given_only_when_one_scale_is_sure(attributes, lefts, spacing, tmp_path):
     header = header_of(sonogram(**attributes), tmp_path)
     assert [pane.box.left for pane in ultrasound.panes(header)] == lefts
     assert ultrasound.spacing_mm(header) == (spacing and pytest.approx(spacing))
+
+
+@pytest.mark.parametrize(
+    ("attributes", "aspect"),
+    [
+        ({}, 1),
+        ({"PixelAspectRatio": [1, 2]}, 0.5),
+        ({"PixelAspectRatio": [0, 0]}, 1),
+        ({"PixelSpacing": [1.2, 1]}, 1.2),
+        ({"PixelAspectRatio": [1, 1]} | with_regions(region(PhysicalDeltaY=0.02)), 2),
+    ],
+)
+def test_the_shape_of_a_pixel(attributes, aspect, tmp_path):
+    header = header_of(sonogram(**attributes), tmp_path)
+    assert ultrasound.pixel_aspect(header) == pytest.approx(aspect)
