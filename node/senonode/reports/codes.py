@@ -6,43 +6,49 @@ zero-width spaces. A test compares the two.
 
 from typing import NamedTuple
 
-from senometry.results import CATEGORIES, Category, Impression, Laterality, View
-from senonode.reports.wording import SIDES
+from senometry.results import CATEGORIES, Band, Category, Impression, Laterality, Marking, View
+from senonode.domain.assessment import Breast
+from senonode.domain.review import BiRads
+from senonode.domain.statement import Cause
+from senonode.domain.topics import Topic
+from senonode.reports.wording import BREAST_NAMES, MARKINGS, SIDES
 
 PRIVATE = "99SENONODE"
 
 
 class Code(NamedTuple):
+    """A coded concept."""
+
     value: str
     scheme: str
     meaning: str
+    version: str | None = None
+
+
+def _by_breast(stem: str, meaning: str) -> dict[Breast, Code]:
+    return {
+        breast: Code(f"{stem}-{breast[0].upper()}", PRIVATE, f"{name}: {meaning}")
+        for breast, name in BREAST_NAMES.items()
+    }
 
 
 # Document structure
 MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
 ONCOLOGY_REPORT = Code("126001", "DCM", "Oncology Measurement Report")
+REJECTED_FOR_SAFETY = Code("113037", "DCM", "Rejected for Patient Safety Reasons")
 LANGUAGE = Code("121049", "DCM", "Language of Content Item and Descendants")
 ENGLISH = Code("en", "RFC5646", "English")
-OBSERVER_TYPE = Code("121005", "DCM", "Observer Type")
 DEVICE = Code("121007", "DCM", "Device")
-DEVICE_UID = Code("121012", "DCM", "Device Observer UID")
-DEVICE_NAME = Code("121013", "DCM", "Device Observer Name")
 PERSON = Code("121006", "DCM", "Person")
-PERSON_NAME = Code("121008", "DCM", "Person Observer Name")
-PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")
+PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
 IMAGING_PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
-PROCEDURES = {
-    "density": Code("71651007", "SCT", "Mammography"),
-    "lesion": Code("47079000", "SCT", "Ultrasonography of breast"),
-}
 IMAGE_LIBRARY = Code("111028", "DCM", "Image Library")
 IMAGE_LIBRARY_GROUP = Code("126200", "DCM", "Image Library Group")
 IMAGING_MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")
 MEASUREMENT_GROUP = Code("125007", "DCM", "Measurement Group")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
-TRACKING_IDENTIFIER = Code("112039", "DCM", "Tracking Identifier")
-TRACKING_UID = Code("112040", "DCM", "Tracking Unique Identifier")
 IMAGE_REGION = Code("111030", "DCM", "Image Region")
+SOURCE = Code("260753009", "SCT", "Source")
 SOURCE_OF_MEASUREMENT = Code("121112", "DCM", "Source of Measurement")
 ALGORITHM_NAME = Code("111001", "DCM", "Algorithm Name")
 ALGORITHM_VERSION = Code("111003", "DCM", "Algorithm Version")
@@ -51,7 +57,24 @@ IMPRESSION_DESCRIPTION = Code("111033", "DCM", "Impression Description")
 COMMENT = Code("121106", "DCM", "Comment")
 STUDY_INSTANCE_UID = Code("110180", "DCM", "Study Instance UID")
 REPLACED_REPORT = Code("121360", "DCM", "Replaced report")
-SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
+SERVICES: dict[Topic, Code] = {
+    "density": Code("SN-DENSITY", PRIVATE, "Breast density, decision support"),
+    "lesion": Code("SN-ULTRASOUND", PRIVATE, "Breast ultrasound, decision support"),
+}
+"""What an HL7 message is about. The examination's own code would make it pass for its report."""
+REVISION_CAUSE = Code("CAUSE", PRIVATE, "Cause of the revision")
+CAUSES: dict[Cause, Code] = {
+    "patient": Code("CAUSE-PATIENT", PRIVATE, "Patient or order corrected"),
+    "images": Code("CAUSE-IMAGES", PRIVATE, "Images added, corrected or rejected"),
+    "signature": Code("CAUSE-SIGNATURE", PRIVATE, "Signed by a reader"),
+    "reassessment": Code("CAUSE-REASSESSED", PRIVATE, "Assessed again"),
+    "withdrawal": Code("CAUSE-WITHDRAWN", PRIVATE, "Withdrawn"),
+    "reinstatement": Code("CAUSE-REINSTATED", PRIVATE, "Reinstated after a withdrawal"),
+}
+RESULT_STATUS = Code("STATUS", PRIVATE, "Status of the result")
+WITHDRAWN = Code("WITHDRAWN", PRIVATE, "Withdrawn")
+NEEDS_REVIEW = Code("NEEDS-REVIEW", PRIVATE, "Signed, with later images that need review")
+MARKS_BY = Code("MARKS-BY", PRIVATE, "Marks on this image changed by")
 
 # Units
 PERCENT = Code("%", "UCUM", "Percent")
@@ -83,39 +106,75 @@ SOFTWARE_COMPOSITION = Code("SW-DENSITY", PRIVATE, "Breast composition read by t
 EDITED_COMPOSITION = Code(
     "SW-DENSITY-EDIT", PRIVATE, "Breast composition read by the software on the reader's ROIs"
 )
-DENSITY_SCORE = Code("SCORE", PRIVATE, "Density score")
+DENSITY_SCORE = Code("SCORE", PRIVATE, "Software's density score")
 SIDE_COMPOSITIONS = {
-    side: Code(f"DENSITY-{side}", PRIVATE, f"{name} breast composition")
+    side: Code(f"DENSITY-{side}", PRIVATE, f"{name} breast composition read by the software")
     for side, name in SIDES.items()
 }
 SIDE_SCORES = {
-    side: Code(f"SCORE-{side}", PRIVATE, f"{name} breast density score")
+    side: Code(f"SCORE-{side}", PRIVATE, f"Software's {name.lower()} breast density score")
     for side, name in SIDES.items()
 }
 CATEGORY_PROBABILITIES = {
-    category: Code(f"P-{category.upper()}", PRIVATE, f"Probability of density {category}")
+    category: Code(
+        f"P-{category.upper()}", PRIVATE, f"Software's probability of density {category}"
+    )
     for category in CATEGORIES
 }
 DENSE = Code("DENSE", PRIVATE, "Dense breasts (c or d)")
 YES = Code("373066001", "SCT", "Yes")
 NO = Code("373067005", "SCT", "No")
-DENSITY_FLAG = Code("FLAG", PRIVATE, "Density flag")
+DENSITY_FLAG = Code("FLAG", PRIVATE, "Software's density flag")
 BORDERLINES = {
-    "b/c": Code("BORDERLINE-BC", PRIVATE, "Borderline between b and c"),
+    "b/c": Code("BORDERLINE-BC", PRIVATE, "Borderline between not dense and dense"),
     "c/d": Code("BORDERLINE-CD", PRIVATE, "Borderline between c and d"),
 }
 SIDES_DISAGREE = Code("SIDES-DISAGREE", PRIVATE, "The breasts differ in density")
+PRIOR_COMPOSITION = Code("PRIOR-DENSITY", PRIVATE, "Previous breast composition")
+PRIOR_CHANGE = Code("PRIOR-CHANGE", PRIVATE, "Changed by two categories or more")
+KIND_OF_VIEWS = Code("VIEWS", PRIVATE, "Kind of views read")
+CONVENTIONAL_VIEWS = Code("VIEWS-2D", PRIVATE, "Conventional 2D")
+SYNTHETIC_VIEWS = Code("VIEWS-SYNTHETIC", PRIVATE, "Synthetic 2D")
+MIXED_VIEWS = Code("VIEWS-MIXED", PRIVATE, "Conventional and synthetic 2D")
+LAY_SUMMARY = Code("LAY-SUMMARY", PRIVATE, "Breast density notice for the lay summary (MQSA)")
 
 # Lesions
 LESION = Code("52988006", "SCT", "Lesion")
 PROBABILITY_OF_CANCER = Code("111047", "DCM", "Probability of cancer")
+_CID_6027: dict[BiRads, tuple[str, str, str | None]] = {
+    "0": ("397138000", "SCT", None),
+    "1": ("397140005", "SCT", None),
+    "2": ("397141009", "SCT", None),
+    "3": ("397143007", "SCT", None),
+    "4": ("397144001", "SCT", None),
+    "4A": ("MA.II.A.5.4A", "BI", "4.0"),
+    "4B": ("MA.II.A.5.4B", "BI", "4.0"),
+    "4C": ("MA.II.A.5.4C", "BI", "4.0"),
+    "5": ("397145000", "SCT", None),
+}
+BI_RADS: dict[BiRads, Code] = {
+    category: Code(value, scheme, f"BI-RADS {category}", version)
+    for category, (value, scheme, version) in _CID_6027.items()
+}
+"""The standard's own meanings give a verdict and advice, and those of 4B and 4C are outdated."""
+# The standard concepts for an assessment are a reader's alone.
+ASSESSMENT_CATEGORY = Code("111005", "DCM", "Assessment Category")
+BREAST_CATEGORIES = _by_breast("BIRADS", "reader's BI-RADS category")
 IMPRESSION = Code("111023", "DCM", "Differential Diagnosis/Impression")
 IMPRESSIONS: dict[Impression, Code] = {
     "benign": Code("30807003", "SCT", "Benign"),
     "malignant": Code("21594007", "SCT", "Malignant"),
 }
-SOFTWARE_IMPRESSION = Code("SW-IMPRESSION", PRIVATE, "Impression of the software")
-OUTLINE_IMPRESSION = Code("SW-OUTLINE", PRIVATE, "Impression of the software on this outline")
+"""Only for decisions that were signed under 0.2.0."""
+BAND = Code("BAND", PRIVATE, "Software's probability corresponds to")
+BREAST_BANDS = _by_breast("BAND", "software's reading corresponds to")
+BREAST_PROBABILITIES = _by_breast("P-CANCER", "software's probability of cancer")
+BREAST_MARKINGS = _by_breast("MARKING", "how the lesion was chosen")
+MARKING = Code("MARKING", PRIVATE, "How the lesion was chosen")
+MARKED_BY: dict[Marking | None, Code] = {
+    marking: Code(f"BY-{(marking or 'software').upper()}", PRIVATE, words.capitalize())
+    for marking, words in MARKINGS.items()
+}
 LONG_AXIS = Code("103339001", "SCT", "Long axis")
 SHORT_AXIS = Code("103340004", "SCT", "Short axis")
 DEPTH = Code("131197000", "SCT", "Depth")
@@ -135,6 +194,7 @@ DESCRIPTORS = {
 }
 OUTLINED_BY = Code("OUTLINED-BY", PRIVATE, "Outlined by")
 NO_LESION_OUTLINED = Code("NO-OUTLINE", PRIVATE, "No lesion outlined")
+NOT_ANALYSED = Code("NOT-ANALYSED", PRIVATE, "Could not be analysed")
 
 # Outcome
 SUMMARY_OF_ANALYSES = Code("111065", "DCM", "Summary of Analyses")
@@ -183,23 +243,34 @@ ANALYSIS_PERFORMED = Code("111004", "DCM", "Analysis Performed")
 COMPOSITION_ANALYSIS = Code("133890006", "SCT", "Breast composition analysis")
 
 
-# Viewers such as OHIF label a region with its numbers and show no coded value. These two concepts
+# Viewers such as OHIF label a region with its numbers and show no coded value. These concepts
 # carry the result in their meaning, so that it shows.
 
 
 def category_caption(category: Category, *, by_reader: bool) -> Code:
-    """The model's probability of the study's category."""
+    """The software's probability of the study's category."""
     if by_reader:
         meaning = f"Reader's BI-RADS density {category}; software's probability"
-    else:
-        meaning = f"BI-RADS density {category}; probability"
-    return Code(f"{'READER' if by_reader else 'RESULT'}-{category.upper()}", PRIVATE, meaning)
+        return Code(f"READER-{category.upper()}", PRIVATE, meaning)
+    return Code(f"RESULT-{category.upper()}", PRIVATE, f"BI-RADS density {category}; probability")
 
 
-def impression_caption(impression: Impression, *, by_reader: bool) -> Code:
-    """The model's probability of cancer."""
-    if by_reader:
-        meaning = f"Reader's impression {impression}; software's probability of cancer"
-    else:
-        meaning = f"Impression {impression}; probability of cancer"
-    return Code(f"{'READER' if by_reader else 'RESULT'}-{impression.upper()}", PRIVATE, meaning)
+def band_caption(band: Band, *, found: bool) -> Code:
+    """The software's probability of cancer. ``found`` says that nobody marked the lesion."""
+    if found:
+        meaning = f"Found by the software; corresponds to BI-RADS {band}"
+        return Code(f"RESULT-FOUND-{band}", PRIVATE, meaning)
+    return Code(f"RESULT-{band}", PRIVATE, f"Software's reading corresponds to BI-RADS {band}")
+
+
+def decision_caption(decision: BiRads | Impression) -> Code:
+    """The software's probability of cancer, for a lesion that a reader has seen."""
+    decided = f"impression {decision}" if decision in IMPRESSIONS else f"BI-RADS {decision}"
+    meaning = f"Reader's {decided}; software's probability"
+    return Code(f"READER-{decision.upper()}", PRIVATE, meaning)
+
+
+def every_code() -> set[Code]:
+    """All the fixed codes of this module."""
+    tables = [each.values() if isinstance(each, dict) else [each] for each in globals().values()]
+    return {code for table in tables for code in table if isinstance(code, Code)}

@@ -1,222 +1,176 @@
-"""What the reports on one topic state: the part of an assessment that they use, rounded once.
+"""What a statement's reports may show, in the order in which they show it.
 
-Every output is made from these values alone, so that all agree, and so that two assessments with
-equal findings have reports that say the same.
+Every output takes its images and values from here, so a withdrawal can show none of them.
 """
 
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+from dataclasses import dataclass
 
 from senometry.results import (
+    CATEGORIES,
     Box,
-    Category,
+    Density,
     DensityResult,
-    Impression,
     Laterality,
     Lesion,
-    LesionSize,
     Outline,
     Provenance,
-    View,
 )
-from senonode.domain.assessment import Assessment, ImageOutcome, Reference
-from senonode.domain.review import Review
-from senonode.domain.statement import Statement
-from senonode.domain.subject import Subject
-from senonode.domain.topics import Topic
+from senonode.domain.assessment import BREASTS, Acquisition, Breast, ImageOutcome, Reference
+from senonode.domain.review import BiRads, Review
+from senonode.domain.statement import PriorDensity, Statement
+
+ALARMING: tuple[BiRads, ...] = ("4C", "5")
+"""The bands and categories that may be shown in red."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class AnalysedImage:
-    reference: Reference
-    laterality: Laterality | None
-    view: View | None
-    rows: int | None
-    columns: int | None
-    frame_number: int | None
-    rois: tuple[Outline, ...]
-    lesions: tuple[Lesion, ...]
-    scan_areas: tuple[Box, ...]
+class BreastResult:
+    """The ultrasound images of one breast, or of no known side."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class RefusedImage:
-    """An eligible image that gave no reading."""
-
-    reference: Reference
-    laterality: Laterality | None
-    reason: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class BreastDensity:
-    laterality: Laterality
-    category: Category
-    score: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class StudyDensity:
-    category: Category
-    probabilities: tuple[float, ...]
-    score: float
-    breasts: tuple[BreastDensity, ...]
-    borderline: Literal["b/c", "c/d"] | None
-    sides_disagree: bool
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """The model's reading. Mammograms are in hanging order, ultrasound most suspicious first."""
-
-    analysed: tuple[AnalysedImage, ...]
-    refused: tuple[RefusedImage, ...]
-    density: StudyDensity | None
-    provenance: Provenance | None
+    breast: Breast
+    images: tuple[ImageOutcome, ...]
+    """Those that were analysed, the most suspicious first. None, if all failed."""
+    new: tuple[ImageOutcome, ...]
+    """Those of ``images`` that want review beside a reader's decision."""
+    bi_rads: BiRads | None
+    """The reader's category."""
 
     @property
     def lesion(self) -> Lesion | None:
         """The most suspicious lesion."""
-        lesions = self.analysed[0].lesions if self.analysed else ()
-        return lesions[0] if lesions else None
+        return self.images[0].lesions[0] if self.images and self.images[0].lesions else None
 
     @property
-    def references(self) -> list[Reference]:
-        return [i.reference for i in self.analysed] + [i.reference for i in self.refused]
+    def overridden(self) -> bool:
+        """Whether the reader's category is not what the software's reading corresponds to."""
+        if self.bi_rads is None:
+            return False
+        if self.lesion is None:
+            return self.bi_rads not in ("1", "2")
+        return not self.lesion.band.startswith(self.bi_rads)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Findings:
-    topic: Topic
-    study_instance_uid: str
-    subject: Subject
-    reading: Reading
-    """On the reader's ROIs or outlines, if a review changed any."""
-    unedited: Reading | None
-    """What the model read before those changes."""
-    review: Review | None
+def decision(statement: Statement) -> Review | None:
+    """The reader's review, if any of her decision holds."""
+    review = statement.review
+    return review if review and review.decides and not statement.withdrawal else None
 
-    withdrawal: str = ""
 
-    @classmethod
-    def of(cls, statement: Statement) -> Self:
-        assessment, topic = statement.assessment, statement.topic
-        review = statement.review if statement.verified else None
-        reading = _reading(statement.reading, topic)
-        if statement.withdrawal:
-            refused = tuple(
-                RefusedImage(reference=r, laterality=None, reason="Withdrawn")
-                for r in reading.references
-            )
-            reading = Reading(analysed=(), refused=refused, density=None, provenance=None)
-        return cls(
-            topic=topic,
-            study_instance_uid=assessment.study_instance_uid,
-            subject=assessment.subject,
-            reading=reading,
-            unedited=_reading(assessment, topic) if review and review.edits.images else None,
-            review=review,
-            withdrawal=statement.withdrawal.message if statement.withdrawal else "",
+def marked_images(statement: Statement) -> set[str]:
+    """The images on which a reader's marks replace or add to the software's."""
+    return statement.review.edits.images if statement.review else set()
+
+
+def analysed(statement: Statement) -> list[ImageOutcome]:
+    """The images that gave a reading: mammograms in hanging order, scans by suspicion."""
+    return sorted((i for i in _images(statement) if i.view or i.scan), key=_rank)
+
+
+def refused(statement: Statement) -> list[ImageOutcome]:
+    """The eligible images that gave no reading."""
+    return [image for image in _images(statement) if not (image.view or image.scan)]
+
+
+def references(statement: Statement) -> list[Reference]:
+    """The analysed images, then the refused ones."""
+    return [reference(image) for image in (*analysed(statement), *refused(statement))]
+
+
+def reference(image: ImageOutcome) -> Reference:
+    """The DICOM object behind an eligible image."""
+    assert image.reference, "Only a file that was read can be eligible."
+    return image.reference
+
+
+def image_numbers(statement: Statement) -> dict[str, int]:
+    """What to call each image, by SOP Instance UID. No reading or mark changes its number.
+
+    It is the Instance Number, which a viewer shows too, if those tell the images apart.
+    Otherwise it is the position in the order of acquisition.
+    """
+    images = statement.reading.on(statement.topic)
+    numbers = [(image.acquisition or Acquisition()).instance_number for image in images]
+    if len({number for number in numbers if number > 0}) < len(images):
+        numbers = list(range(1, len(images) + 1))
+    return {image.uid: number for image, number in zip(images, numbers, strict=True)}
+
+
+def density(statement: Statement) -> DensityResult | None:
+    """The software's density, on the reader's ROIs if she moved any."""
+    has_views = any(image.view for image in _images(statement))
+    return statement.reading.density if has_views else None
+
+
+def by_side(result: DensityResult) -> dict[Laterality, Density]:
+    """Each analysed breast's density, the right one first."""
+    sides: dict[Laterality, Density | None] = {"R": result.right, "L": result.left}
+    return {side: each for side, each in sides.items() if each}
+
+
+def prior(statement: Statement) -> PriorDensity | None:
+    """The woman's previous category, if there is a present one to set it beside."""
+    return statement.prior if statement.category else None
+
+
+def categories_moved(statement: Statement) -> int:
+    """By how many categories the density differs from the woman's previous one."""
+    if not (statement.prior and statement.category):
+        return 0
+    return abs(CATEGORIES.index(statement.category) - CATEGORIES.index(statement.prior.category))
+
+
+def breasts(statement: Statement) -> list[BreastResult]:
+    """The ultrasound result of each breast that has an eligible image."""
+    review, read = decision(statement), analysed(statement)
+    scanned = {image.breast for image in _images(statement) if image.topic == "lesion"}
+    news = statement.news if review else ()
+    return [
+        BreastResult(
+            breast=breast,
+            images=tuple(image for image in read if image.breast == breast),
+            new=tuple(image for image in read if image.breast == breast and image.uid in news),
+            bi_rads=review.bi_rads.get(breast) if review else None,
         )
+        for breast in BREASTS
+        if breast in scanned
+    ]
 
-    @property
-    def category(self) -> Category | None:
-        """The study's one density category: the reader's if there is one, else the model's."""
-        if self.topic == "density" and self.review and self.review.category:
-            return self.review.category
-        return self.reading.density.category if self.reading.density else None
 
-    @property
-    def impression(self) -> Impression | None:
-        """The study's one impression: the reader's if there is one, else the model's."""
-        if self.topic == "lesion" and self.review and self.review.impression:
-            return self.review.impression
-        return self.reading.lesion.impression if self.reading.lesion else None
+def leading_image(statement: Statement) -> ImageOutcome | None:
+    """The image with the most suspicious lesion of the study, if any was outlined."""
+    return next((image for image in analysed(statement) if image.lesions), None)
+
+
+def provenance(statement: Statement) -> Provenance | None:
+    """The model that gave the reading, also one that is withdrawn."""
+    images, result = statement.reading.on(statement.topic), statement.reading.density
+    if result and any(image.view for image in images):
+        return result.provenance
+    return next((image.scan.provenance for image in images if image.scan), None)
+
+
+def without_marks(statement: Statement) -> Statement:
+    """What the software alone makes of the images."""
+    reading = statement.assessment if marked_images(statement) else statement.reading
+    return statement.replace(assessment=reading, review=None, news=())
 
 
 def percent(probability: float) -> float:
-    return round(100 * probability, 1)
+    """A probability as coded values give it."""
+    return round(100 * float(probability), 1)
 
 
-def _reading(assessment: Assessment, topic: Topic) -> Reading:
-    outcomes = [image for image in assessment.images if image.topic == topic]
-    density = assessment.density if topic == "density" else None
-    provenances = [density.provenance] if density else []
-    provenances += [image.scan.provenance for image in outcomes if image.scan]
-    analysed, refused = [], []
-    for image in sorted(outcomes, key=_order):
-        if image.reference is None:
-            continue
-        if image.view or image.scan:
-            analysed.append(_analysed(image, image.reference))
-        else:
-            reason = image.reason.message if image.reason else "The cause is not known."
-            refused.append(
-                RefusedImage(reference=image.reference, laterality=image.laterality, reason=reason)
-            )
-    return Reading(
-        analysed=tuple(analysed),
-        refused=tuple(refused),
-        density=_density(density) if density else None,
-        provenance=provenances[0] if provenances else None,
-    )
-
-
-def _order(image: ImageOutcome) -> tuple[float, bool]:
-    if image.view:
-        return image.view.view != "CC", image.view.laterality != "R"
-    return (-image.scan.lesions[0].probability if image.scan and image.scan.lesions else 1), False
-
-
-def _analysed(image: ImageOutcome, reference: Reference) -> AnalysedImage:
-    view, scan = image.view, image.scan
-    return AnalysedImage(
-        reference=reference,
-        laterality=view.laterality if view else image.laterality,
-        view=view.view if view else None,
-        rows=image.rows,
-        columns=image.columns,
-        frame_number=image.frame_number,
-        rois=tuple(_rounded(_corners(box)) for box in view.rois) if view else (),
-        lesions=tuple(map(_lesion, scan.lesions)) if scan else (),
-        scan_areas=scan.scan_areas if scan else (),
-    )
-
-
-def _density(result: DensityResult) -> StudyDensity:
-    sides: tuple[Laterality, ...] = ("R", "L")
-    return StudyDensity(
-        category=result.density.category,
-        probabilities=tuple(round(float(p), 3) for p in result.density.probabilities),
-        score=round(float(result.density.score), 2),
-        breasts=tuple(
-            BreastDensity(laterality=side, category=d.category, score=round(float(d.score), 2))
-            for side, d in zip(sides, (result.right, result.left), strict=True)
-            if d
-        ),
-        borderline=result.borderline,
-        sides_disagree=bool(result.sides_disagree),
-    )
-
-
-def _lesion(lesion: Lesion) -> Lesion:
-    size = lesion.size and LesionSize(
-        **{name: round(float(value), 1) for name, value in vars(lesion.size).items()}
-    )
-    return replace(
-        lesion,
-        outline=_rounded(lesion.outline),
-        probability=round(float(lesion.probability), 3),
-        raw_score=0.0,
-        impression="malignant" if lesion.probability > 0.1 else "benign",
-        size=size,
-    )
-
-
-def _corners(box: Box) -> Outline:
+def corners(box: Box) -> Outline:
+    """A rectangle as an outline, clockwise from its top left corner."""
     right, bottom = box.left + box.width, box.top + box.height
     return (box.left, box.top), (right, box.top), (right, bottom), (box.left, bottom)
 
 
-def _rounded(outline: Outline) -> Outline:
-    return tuple((round(float(x), 2), round(float(y), 2)) for x, y in outline)
+def _images(statement: Statement) -> list[ImageOutcome]:
+    return [] if statement.withdrawal else statement.reading.on(statement.topic)
+
+
+def _rank(image: ImageOutcome) -> tuple[float, ...]:
+    if image.view:
+        return ("CC", "MLO").index(image.view.view), ("R", "L").index(image.view.laterality)
+    return (-image.lesions[0].probability,) if image.lesions else (1,)

@@ -1,58 +1,100 @@
-"""A result as an HL7 v2.5 ORU^R01 message, for a RIS or reporting system."""
+"""A statement as an HL7 v2.5 ORU^R01 message, for a RIS or reporting system.
 
+A receiver files an observation by the filler number, OBX-3 and OBX-4, and keeps it until it is
+replaced or deleted. So each message deletes what earlier ones said and this one does not.
+"""
+
+import base64
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date, datetime
+from datetime import UTC, datetime
+from typing import Self
 
-from senometry.results import CATEGORIES
+from pydantic import Field, model_validator
+
 from senonode.domain.frozen import Frozen
+from senonode.domain.product import SOFTWARE
 from senonode.domain.statement import Statement
-from senonode.reports import codes, wording
+from senonode.domain.subject import Request, Subject
+from senonode.domain.topics import TOPICS
+from senonode.errors import SenonodeError, SetupError
+from senonode.reports import codes, times, wording
 from senonode.reports.codes import Code
-from senonode.reports.evaluations import evaluations
-from senonode.reports.findings import Findings, percent
-
-Observation = tuple[Code, Code | float | str, Code | None]
-"""What was observed, its value, and a number's unit."""
+from senonode.reports.identity import dicom_date
+from senonode.reports.observations import Observation, Part, ResultSet, result_sets
 
 _ESCAPES = {"|": "F", "^": "S", "~": "R", "\\": "E", "&": "T"}
 _SPECIAL = re.compile(r"[|^~\\&\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_NAMESPACE = SOFTWARE.upper()
+
+
+class NoPatientIdError(SenonodeError):
+    """The study has no patient id, so a RIS could only guess whose result it is."""
 
 
 class Hl7Site(Frozen):
-    """What one receiver needs in its messages."""
+    """What one receiver needs in its messages. Raises SetupError for a code that cannot be used."""
 
     receiving_application: str = ""
     receiving_facility: str = ""
-    sending_application: str = "SENONODE"
+    sending_application: str = _NAMESPACE
     sending_facility: str = ""
     assigning_authority: str = ""
     """For PID-3, where the images name no issuer of the patient id."""
-    observation_codes: dict[str, str] = {}
-    """The site's own ``code^text^system`` for OBX-3, by the code that it replaces."""
+    observation_codes: dict[str, str] = Field(default_factory=dict)
+    """The site's own ``code^text^system``, by the code that it replaces in OBR-4, OBX-3 or -5."""
+    lay_summary: bool = False
+    """Add the MQSA notice for the woman to each density result."""
+
+    @model_validator(mode="after")
+    def _check_codes(self) -> Self:
+        known = {code.value for code in codes.every_code()}
+        for ours, theirs in self.observation_codes.items():
+            if ours not in known:
+                raise SetupError(f"observation_codes: senonode has no code {ours!r}.")
+            if not re.fullmatch(r"[^^]*[^^\s][^^]*(\^[^^]*){0,2}", theirs):
+                raise SetupError(f"observation_codes: give {ours!r} as code^text^system.")
+        shared = Counter(theirs.split("^")[0] for theirs in self.observation_codes.values())
+        if twice := [code for code, uses in shared.items() if uses > 1]:
+            raise SetupError(f"observation_codes: {twice[0]!r} stands for two of senonode's codes.")
+        return self
 
 
 def build_oru(
     statement: Statement, *, control_id: str, earlier: Sequence[Statement], site: Hl7Site
 ) -> str:
-    """One statement, with each segment ended by a carriage return. Send it as UTF-8."""
-    findings = Findings.of(statement)
-    topic, review = findings.topic, findings.review
-    receiving_application, receiving_facility = site.receiving_application, site.receiving_facility
-    status = "P"
-    if statement.withdrawal:
-        status = "X"
-    elif statement.verified:
-        status = "C" if any(each.verified for each in earlier) else "F"
-    subject = findings.subject
-    now = _timestamp(datetime.now().astimezone())
-    accession = _escape(subject.accession_number)
-    header = {
+    """One statement, with each segment ended by a carriage return. Send it as UTF-8.
+
+    ``earlier`` is what the receiver may hold on this topic since any withdrawal, oldest first.
+    The acknowledgement must quote ``control_id``. Raises NoPatientIdError.
+    """
+    subject = statement.subject
+    if not subject.patient_id.strip():
+        raise NoPatientIdError(
+            "The study has no patient id, so no RIS can file its result. Correct the study in the "
+            "PACS and send it again."
+        )
+    now = _timestamp(datetime.now(UTC), subject)
+    segments = [_header(site, control_id, now), _patient(subject, site)]
+    for position, each in enumerate(result_sets(statement, earlier, site.lay_summary), 1):
+        segments += _order(statement, each, site, position, now)
+        if position == 1:
+            segments += [
+                _segment("NTE", {1: "1", 3: _escape(n)}) for n in wording.revision(statement)
+            ]
+        segments += _observations(statement, each, site)
+    return "".join(segments)
+
+
+def _header(site: Hl7Site, control_id: str, now: str) -> str:
+    fields = {
         2: "^~\\&",
-        3: wording.SOFTWARE.upper(),
-        5: _escape(receiving_application),
-        6: _escape(receiving_facility),
+        3: _designator(site.sending_application),
+        4: _designator(site.sending_facility),
+        5: _designator(site.receiving_application),
+        6: _designator(site.receiving_facility),
         7: now,
         9: "ORU^R01^ORU_R01",
         10: _escape(control_id),
@@ -60,68 +102,80 @@ def build_oru(
         12: "2.5",
         18: "UNICODE UTF-8",
     }
-    patient = {
+    return _segment("MSH", fields)
+
+
+def _patient(subject: Subject, site: Hl7Site) -> str:
+    # The images' own issuer wins: under the site's, another hospital's id could be anybody's.
+    authority = _escape(subject.issuer) or _designator(site.assigning_authority, "&")
+    fields = {
         1: "1",
-        3: _components(subject.patient_id, "", "", subject.issuer),
-        5: _patient_name(subject.name),
-        7: _day(subject.birth_date),
+        3: f"{_escape(subject.patient_id)}^^^{authority}".rstrip("^"),
+        5: _patient_name(subject.name) or "^^^^^^U",
+        7: dicom_date(subject.birth_date),
         8: subject.sex if subject.sex in ("M", "F", "O") else "U",
     }
-    request = {
-        1: "1",
-        3: accession,
-        4: _coded(codes.PROCEDURES[topic]),
-        7: _day(subject.study_date),
-        18: accession,
-        22: _timestamp(review.reviewed_at) if review else now,
+    return _segment("PID", fields)
+
+
+def _order(
+    statement: Statement, results: ResultSet, site: Hl7Site, position: int, now: str
+) -> list[str]:
+    """ORC and OBR. ORC-1 stays RE in a withdrawal: a cancel code could cancel the examination."""
+    subject = statement.subject
+    own = (r for r in subject.requests if r.accession_number in ("", subject.accession_number))
+    request = next(own, Request())
+    placer, filler = _escape(request.placer_number), _filler_number(statement, results.part)
+    review = statement.review if results.status in ("F", "C") else None
+    fields = {
+        1: str(position),
+        2: placer,
+        3: filler,
+        4: _coded(codes.SERVICES[statement.topic], site),
+        7: _study_time(subject),
+        18: _escape(subject.accession_number),
+        19: _escape(request.procedure_id),
+        22: _timestamp(review.reviewed_at, subject) if review else now,
         24: "RAD",
-        25: status,
+        25: results.status,
         32: "&".join(["", *map(_escape, review.reader.split("^", 1))]) if review else "",
     }
-    segments = [_segment("MSH", header), _segment("PID", patient), _segment("OBR", request)]
+    return [_segment("ORC", {1: "RE", 2: placer, 3: filler, 9: now}), _segment("OBR", fields)]
 
-    repeats: Counter[Code] = Counter()
-    for number, (name, value, unit) in enumerate(_observations(findings), 1):
-        repeats[name] += 1
-        value_type, encoded = _typed(value)
-        observation = {
-            1: str(number),
+
+def _filler_number(statement: Statement, part: Part) -> str:
+    """The result's own number, in the field's 22 characters. It follows the patient and order."""
+    subject, study = statement.subject, statement.assessment.study_instance_uid
+    key = study, statement.topic, part, subject.patient_id, subject.issuer, subject.accession_number
+    digest = base64.b32encode(hashlib.sha256("\0".join(key).encode()).digest()).decode()
+    return f"{digest[:13]}^{_NAMESPACE}"
+
+
+def _observations(statement: Statement, results: ResultSet, site: Hl7Site) -> Iterator[str]:
+    # Some receivers file by accession number, so no other result may have the same sub-ids.
+    prefix = TOPICS[statement.topic].modality
+    if results.part == "addendum":
+        prefix += "-NEW"
+    rows = [(each, results.status) for each in results.observations]
+    rows += [(each, "D") for each in results.deleted]
+    for position, (each, status) in enumerate(rows, 1):
+        value_type, value = _typed(each, site)
+        fields = {
+            1: str(position),
             2: value_type,
-            3: _coded(name),
-            4: str(repeats[name]),
-            5: encoded,
-            6: _coded(unit) if unit else "",
+            3: _coded(each.name, site),
+            4: f"{prefix}.{each.repeat}",
+            5: "" if status == "D" else value,
+            6: _coded(each.unit, site) if each.unit else "",
             11: status,
         }
-        segments.append(_segment("OBX", observation))
-    return "".join(segments)
+        yield _segment("OBX", fields)
 
 
-def _observations(findings: Findings) -> Iterator[Observation]:
-    for name, value in evaluations(findings):
-        yield name, value, None
-    if findings.category:
-        yield codes.DENSE, codes.YES if findings.category in ("c", "d") else codes.NO, None
-    if density := findings.reading.density:
-        for category, share in zip(CATEGORIES, density.probabilities, strict=True):
-            yield codes.CATEGORY_PROBABILITIES[category], percent(share), codes.PERCENT
-        yield codes.DENSITY_SCORE, density.score, None
-    if lesion := findings.reading.lesion:
-        yield codes.PROBABILITY_OF_CANCER, percent(lesion.probability), codes.PERCENT
-        if side := findings.reading.analysed[0].laterality:
-            yield codes.LATERALITY, codes.LATERALITIES[side], None
-        if lesion.size:
-            yield codes.LONG_AXIS, lesion.size.long_axis_mm, codes.MILLIMETRE
-            yield codes.SHORT_AXIS, lesion.size.short_axis_mm, codes.MILLIMETRE
-    yield codes.STUDY_INSTANCE_UID, findings.study_instance_uid, None
-    yield codes.IMPRESSION_DESCRIPTION, wording.conclusion(findings), None
-    for line in wording.narrative(findings):
-        yield codes.COMMENT, line, None
-
-
-def _typed(value: Code | float | str) -> tuple[str, str]:
+def _typed(observation: Observation, site: Hl7Site) -> tuple[str, str]:
+    value = observation.value
     if isinstance(value, Code):
-        return "CE", _coded(value)
+        return "CE", _coded(value, site)
     return ("TX", _escape(value)) if isinstance(value, str) else ("NM", f"{value:g}")
 
 
@@ -143,8 +197,16 @@ def _segment(name: str, fields: Mapping[int, str]) -> str:
     return "|".join([name, *(fields.get(n, "") for n in numbers)]).rstrip("|") + "\r"
 
 
-def _coded(code: Code) -> str:
+def _coded(code: Code, site: Hl7Site) -> str:
+    if theirs := site.observation_codes.get(code.value):
+        return _components(*theirs.split("^"))
     return _components(code.value, code.meaning, code.scheme)
+
+
+def _designator(setting: str, separator: str = "^") -> str:
+    """An HD value: a name, or ``name^universal id^type`` with either separator."""
+    parts = re.split(r"[\^&]", setting)
+    return separator.join(map(_escape, parts)) if len(parts) == 3 else _escape(setting)
 
 
 def _components(*texts: str) -> str:
@@ -160,9 +222,12 @@ def _escape(text: str) -> str:
     )
 
 
-def _day(day: date | None) -> str:
-    return day.isoformat().replace("-", "") if day else ""
+def _study_time(subject: Subject) -> str:
+    start = times.study_start(subject)
+    if start and subject.study_time:
+        return _timestamp(start, subject)
+    return dicom_date(subject.study_date)
 
 
-def _timestamp(moment: datetime) -> str:
-    return f"{moment:%Y%m%d%H%M%S%z}"
+def _timestamp(moment: datetime, subject: Subject) -> str:
+    return f"{times.local(moment, subject):%Y%m%d%H%M%S%z}"[:19]

@@ -1,39 +1,96 @@
 """Whose study a report belongs to: the source's attributes, made valid but otherwise unchanged."""
 
-import re
+from collections.abc import Callable
+from datetime import date
 
-from senonode.domain.subject import Subject
+from pydicom import Dataset
+from pydicom.charset import custom_encoders, default_encoding, python_encoding
 
-UTF_8 = "ISO_IR 192"
+from senonode.domain.subject import Issuer, Request, Subject
+from senonode.domain.text import printable
 
-# Type 2 in every report, so present even when empty.
-_REQUIRED = ("PatientName", "PatientID", "AccessionNumber", "StudyID", "ReferringPhysicianName")
-_OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
-_TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", re.ASCII)
+_UTF_8 = "ISO_IR 192"
+_LATIN_1 = "ISO_IR 100"
+_ASCII = ("", "ISO_IR 6")
 
 
-def patient_and_study(subject: Subject) -> dict[str, str]:
-    """The Patient and General Study attributes, by keyword."""
-    identity = {
-        "PatientName": subject.name,
-        "PatientID": subject.patient_id,
-        "AccessionNumber": subject.accession_number,
-        "StudyID": subject.study_id,
-        "ReferringPhysicianName": subject.referring_physician,
-        "PatientSex": subject.sex if subject.sex in ("M", "F", "O") else "",
-        "PatientBirthDate": f"{subject.birth_date:%Y%m%d}" if subject.birth_date else "",
-        "StudyDate": f"{subject.study_date:%Y%m%d}" if subject.study_date else "",
-        "StudyTime": subject.study_time,
-        "SpecificCharacterSet": UTF_8,
-    }
-    if subject.issuer:
-        identity["IssuerOfPatientID"] = subject.issuer
-    return identity
+def item(**attributes: object) -> Dataset:
+    """A dataset with these attributes, less those given as ``None``."""
+    dataset = Dataset()
+    for keyword, value in attributes.items():
+        if value is not None:
+            setattr(dataset, keyword, value)
+    return dataset
+
+
+def patient_and_study(subject: Subject) -> Dataset:
+    """The attributes of the Patient and General Study modules."""
+    return item(
+        PatientName=subject.name,
+        PatientID=subject.patient_id,
+        IssuerOfPatientID=subject.issuer or None,
+        PatientBirthDate=dicom_date(subject.birth_date),
+        PatientSex=subject.sex if subject.sex in ("M", "F", "O") else "",
+        AccessionNumber=subject.accession_number,
+        IssuerOfAccessionNumberSequence=_issuer(subject.accession_issuer),
+        StudyID=subject.study_id,
+        StudyDate=dicom_date(subject.study_date),
+        StudyTime=subject.study_time,
+        StudyDescription=subject.study_description or None,
+        ReferringPhysicianName=subject.referring_physician,
+    )
+
+
+def referenced_requests(subject: Subject, study_instance_uid: str) -> list[Dataset]:
+    """The orders that a document answers. An accession number alone names one too."""
+    requests = subject.requests or ([Request()] if subject.accession_number else [])
+    return [
+        item(
+            StudyInstanceUID=study_instance_uid,
+            ReferencedStudySequence=[],
+            AccessionNumber=request.accession_number or subject.accession_number,
+            IssuerOfAccessionNumberSequence=(
+                _issuer(subject.accession_issuer)
+                if request.accession_number in ("", subject.accession_number)
+                else None
+            ),
+            PlacerOrderNumberImagingServiceRequest=request.placer_number,
+            FillerOrderNumberImagingServiceRequest=request.filler_number,
+            RequestedProcedureID=request.procedure_id,
+            RequestedProcedureDescription=request.description,
+            RequestedProcedureCodeSequence=[],
+        )
+        for request in requests
+    ]
+
+
+def character_set(declared: str, text: str) -> str | None:
+    """The source's character set if it can hold ``text``, else UTF-8. ASCII needs none.
+
+    A PACS that matches names byte by byte, or knows no UTF-8, must find its own patient.
+    """
+    if declared in _ASCII:
+        if text.isascii():
+            return None
+        # Undeclared bytes were read as Latin-1, so this writes the same bytes.
+        declared = _LATIN_1
+    terms = declared.split("\\")
+    if not all(term in python_encoding for term in terms):
+        return _UTF_8
+    letters = {letter for letter in text if not letter.isascii()}
+    encodings = [python_encoding[term] for term in terms]
+    fits = all(any(_holds(each, letter) for each in encodings) for letter in letters)
+    return declared if fits else _UTF_8
+
+
+def dicom_date(day: date | None) -> str:
+    """A DA value, or nothing for a placeholder such as the year 1 or 9999."""
+    return f"{day:%Y%m%d}" if day and 1000 <= day.year < 3000 else ""
 
 
 def single_value(text: str) -> str:
     """Free text as one LO or PN value: no separators or control characters, at most 64 bytes."""
-    plain = "".join(c if c.isprintable() and c != "\\" else " " for c in text).strip()
+    plain = printable(text).replace("\\", " ").strip()
     return plain.encode()[:64].decode(errors="ignore").strip() or "Unknown"
 
 
@@ -41,3 +98,29 @@ def person_name(text: str) -> str:
     """Free text as a PN value. Its carets stay, up to the four that a name may have."""
     *components, rest = single_value(text.replace("=", " ")).split("^", 4)
     return "^".join([*components, rest.replace("^", " ")])
+
+
+def _issuer(issuer: Issuer | None) -> list[Dataset] | None:
+    if issuer is None:
+        return None
+    universal = bool(issuer.universal and issuer.universal_type)
+    if not (issuer.local or universal):
+        return None
+    return [
+        item(
+            LocalNamespaceEntityID=issuer.local or None,
+            UniversalEntityID=issuer.universal if universal else None,
+            UniversalEntityIDType=issuer.universal_type if universal else None,
+        )
+    ]
+
+
+def _holds(encoding: str, letter: str) -> bool:
+    # pydicom lets Latin-1 stand in for the default repertoire, which is ASCII.
+    if encoding == default_encoding:
+        return False
+    encode: Callable[[str], bytes] | None = custom_encoders.get(encoding)
+    try:
+        return bool(encode(letter) if encode else letter.encode(encoding))
+    except UnicodeError:
+        return False

@@ -1,193 +1,267 @@
 """The Measurement Report (PS3.16 TID 1500), for density and for ultrasound."""
 
-import uuid
 from collections.abc import Iterator
+from typing import assert_never
 
 import cv2
 import numpy as np
+from highdicom import sr
+from numpy.typing import NDArray
+from pydicom.uid import SecondaryCaptureImageStorage
 
-from senometry.results import CATEGORIES, Lesion, Outline
-from senonode.reports import codes, content, wording
+from senometry.results import CATEGORIES, DensityResult, Lesion, Outline
+from senonode import __version__
+from senonode.domain.assessment import ImageOutcome
+from senonode.domain.product import SOFTWARE
+from senonode.domain.statement import Statement
+from senonode.domain.text import printable
+from senonode.reports import codes, content, evaluations, findings, wording
 from senonode.reports.codes import Code
-from senonode.reports.content import (
-    CONTAINS,
-    CONTEXT,
-    INFERRED_FROM,
-    MODIFIER,
-    SELECTED_FROM,
-    Item,
-    Tree,
-    code,
-    container,
-    number,
-    text,
-)
-from senonode.reports.evaluations import evaluations
-from senonode.reports.findings import AnalysedImage, Findings, StudyDensity, percent
+from senonode.reports.content import ACQUISITION, CONTAINS, code, concept, container, text
+from senonode.reports.findings import percent
 from senonode.reports.identity import person_name
 
 # Graphic Data has a 16-bit length in explicit VR, which 8,191 points fill.
-MAX_POINTS = 2000
+MOST_POINTS = 2000
+
+_PlanarGroup = sr.PlanarROIMeasurementsAndQualitativeEvaluations
+_Group = _PlanarGroup | sr.MeasurementsAndQualitativeEvaluations
 
 
-def measurement_report(findings: Findings) -> Tree:
-    # OHIF keys its labels by tracking UID, so a revised report must not share the old one's.
-    scope = uuid.uuid4().hex
-    make_groups = _density_groups if findings.reading.density else _lesions
-    groups = list(make_groups(findings, scope))
-    children = [
-        content.language(),
-        *_observers(findings),
-        code(MODIFIER, codes.PROCEDURE_REPORTED, codes.IMAGING_PROCEDURE),
-    ]
-    # The image library is optional, and its unnamed items break OHIF's text view.
-    if groups:
-        images = [content.image(CONTAINS, None, to) for to in findings.reading.references]
-        library = container(CONTAINS, codes.IMAGE_LIBRARY_GROUP, *images)
-        algorithm = content.algorithm(MODIFIER, findings)
-        children.append(container(CONTAINS, codes.IMAGE_LIBRARY, library))
-        children.append(container(CONTAINS, codes.IMAGING_MEASUREMENTS, *algorithm, *groups))
-    children.append(container(CONTAINS, codes.QUALITATIVE_EVALUATIONS, *_evaluations(findings)))
+def measurement_report(statement: Statement) -> sr.ContentItem:
+    """The root of the content tree."""
+    groups = list(_groups(statement))
     # Under the usual title OHIF fails unless there are regions. It shows other titles as text.
-    return Tree(codes.MEASUREMENT_REPORT if groups else codes.ONCOLOGY_REPORT, "1500", children)
+    title = codes.MEASUREMENT_REPORT if groups else codes.ONCOLOGY_REPORT
+    (root,) = sr.MeasurementReport(
+        observation_context=_observers(statement),
+        procedure_reported=concept(codes.IMAGING_PROCEDURE),
+        imaging_measurements=groups or [_without_regions(statement)],
+        title=concept(title),
+        language_of_content_item_and_descendants=sr.LanguageOfContentItemAndDescendants(
+            concept(codes.ENGLISH)
+        ),
+    )
+    # highdicom has no arguments for these rows, and its image library needs the images' headers.
+    *head, measurements = root.ContentSequence
+    parameters = [printable(each) for each in wording.model_and_calibration(statement)]
+    measurements.ContentSequence = [
+        *_algorithm(statement, parameters),
+        *measurements.ContentSequence,
+    ]
+    evaluated = container(CONTAINS, codes.QUALITATIVE_EVALUATIONS, *_evaluations(statement))
+    root.ContentSequence = [*head, *_library(statement), measurements, evaluated]
+    # Otherwise viewers run the items together as one sentence.
+    root.ContinuityOfContent = measurements.ContinuityOfContent = "SEPARATE"
+    return root
 
 
-def _observers(findings: Findings) -> Iterator[Item]:
-    yield code(CONTEXT, codes.OBSERVER_TYPE, codes.DEVICE)
-    yield content.uid(CONTEXT, codes.DEVICE_UID, _stable_uid(wording.SOFTWARE))
-    yield text(CONTEXT, codes.DEVICE_NAME, wording.SOFTWARE)
-    if findings.review:
-        yield code(CONTEXT, codes.OBSERVER_TYPE, codes.PERSON)
-        yield content.person(CONTEXT, codes.PERSON_NAME, person_name(findings.review.reader))
+def _observers(statement: Statement) -> sr.ObservationContext:
+    device = sr.DeviceObserverIdentifyingAttributes(content.stable_uid(SOFTWARE), SOFTWARE)
+    reader = None
+    if review := findings.decision(statement):
+        # highdicom quotes a name that has no caret in a warning, so it is given another.
+        person = sr.PersonObserverIdentifyingAttributes("^")
+        person[0].PersonName = person_name(review.reader)
+        reader = sr.ObserverContext(concept(codes.PERSON), person)
+    return sr.ObservationContext(reader, sr.ObserverContext(concept(codes.DEVICE), device))
 
 
-def _evaluations(findings: Findings) -> Iterator[Item]:
-    for name, value in evaluations(findings):
+def _algorithm(statement: Statement, parameters: list[str]) -> sr.AlgorithmIdentification:
+    return sr.AlgorithmIdentification(f"{SOFTWARE} {statement.topic}", __version__, parameters)
+
+
+def _library(statement: Statement) -> Iterator[sr.ContentItem]:
+    """The analysed images, each with its side and whether a reader changed its marks."""
+    marked, entries = findings.marked_images(statement), []
+    for image in findings.analysed(statement):
+        described = []
+        if image.laterality:
+            side = codes.LATERALITIES[image.laterality]
+            described.append(code(ACQUISITION, codes.IMAGE_LATERALITY, side))
+        if image.uid in marked:
+            described.append(code(ACQUISITION, codes.MARKS_BY, codes.PERSON))
+        reference = findings.reference(image)
+        entries.append(content.image(reference, *described, frame=image.frame_number))
+    if entries:
+        group = container(CONTAINS, codes.IMAGE_LIBRARY_GROUP, *entries)
+        yield container(CONTAINS, codes.IMAGE_LIBRARY, group)
+
+
+def _evaluations(statement: Statement) -> Iterator[sr.ContentItem]:
+    pairs = [
+        *evaluations.result(statement),
+        *evaluations.software(statement),
+        *evaluations.circumstances(statement),
+    ]
+    if statement.withdrawal:
+        pairs.append((codes.RESULT_STATUS, codes.WITHDRAWN))
+    elif statement.news and findings.decision(statement):
+        pairs.append((codes.RESULT_STATUS, codes.NEEDS_REVIEW))
+    if statement.cause:
+        pairs.append((codes.REVISION_CAUSE, codes.CAUSES[statement.cause]))
+    for name, value in pairs:
         yield code(CONTAINS, name, value)
-    yield text(CONTAINS, codes.IMPRESSION_DESCRIPTION, wording.conclusion(findings))
-    for line in wording.narrative(findings):
+    yield text(CONTAINS, codes.IMPRESSION_DESCRIPTION, wording.conclusion(statement))
+    for line in wording.narrative(statement):
         yield text(CONTAINS, codes.COMMENT, line)
+    if statement.category:
+        yield text(CONTAINS, codes.LAY_SUMMARY, wording.lay_summary(statement.category))
 
 
-def _density_groups(findings: Findings, scope: str) -> Iterator[Item]:
+def _groups(statement: Statement) -> Iterator[_Group]:
+    match statement.topic:
+        case "density":
+            return _density_groups(statement)
+        case "lesion":
+            return _lesion_groups(statement)
+        case _:
+            assert_never(statement.topic)
+
+
+def _without_regions(statement: Statement) -> _Group:
+    """The one group that the template needs, named so that a text view begins with the gist."""
+    label = "No result"
+    if statement.withdrawal:
+        label = "Result withdrawn"
+    elif findings.decision(statement) or findings.analysed(statement):
+        label = "No region outlined"
+    return sr.MeasurementsAndQualitativeEvaluations(_tracking(statement, label))
+
+
+def _density_groups(statement: Statement) -> Iterator[_Group]:
     """The study's numbers (TID 1501), then one planar group (TID 1410) for each ROI."""
-    density = findings.reading.density
-    measured = [image for image in findings.reading.analysed if image.rois]
-    if not density or not measured:
+    result = findings.density(statement)
+    rois = [
+        (image, index, findings.corners(box))
+        for image in findings.analysed(statement)
+        for index, box in enumerate(image.view.rois if image.view else (), 1)
+    ]
+    if not result or not rois:
         return
     # Viewers print the numbers to the right of a region, where a left breast leaves room.
-    anchor = min(measured, key=lambda image: image.laterality != "L")
-    yield container(
-        CONTAINS,
-        codes.MEASUREMENT_GROUP,
-        *_tracking("Study density", scope),
-        *_density_numbers(findings, density, anchor),
-        template="1501",
+    anchor = min((image for image, _, _ in rois), key=lambda image: image.laterality != "L")
+    on_anchor = [outline for image, _, outline in rois if image is anchor]
+    outermost = max(on_anchor) if anchor.laterality == "L" else min(on_anchor)
+    yield sr.MeasurementsAndQualitativeEvaluations(
+        _tracking(statement, "Study density"),
+        measurements=list(_density_numbers(statement, result, anchor, outermost)),
     )
-    for image in measured:
-        for index, roi in enumerate(image.rois, 1):
-            label = f"{wording.image_label(image)} ROI {index}"
-            # Repeats of a view have the same labels.
-            tracking = _tracking(label, scope, image.reference.sop_instance_uid)
-            region = _region(CONTAINS, codes.IMAGE_REGION, image, roi)
-            yield container(CONTAINS, codes.MEASUREMENT_GROUP, *tracking, region, template="1410")
+    labels = wording.image_labels(statement)
+    for image, index, outline in rois:
+        # Repeats of a view have the same labels.
+        tracking = _tracking(statement, f"{labels[image.uid]} ROI {index}", image.uid)
+        yield _PlanarGroup(tracking, _region(image, outline))
 
 
 def _density_numbers(
-    findings: Findings, density: StudyDensity, anchor: AnalysedImage
-) -> Iterator[Item]:
-    category = findings.category or density.category
-    shares = dict(zip(CATEGORIES, map(percent, density.probabilities), strict=True))
-    roi = (max if anchor.laterality == "L" else min)(anchor.rois)
+    statement: Statement, result: DensityResult, anchor: ImageOutcome, roi: Outline
+) -> Iterator[sr.Measurement]:
+    category = statement.category or result.density.category
+    shares = dict(zip(CATEGORIES, map(percent, result.density.probabilities), strict=True))
     # OHIF opens no report that has a group without a region, and prints these numbers beside it.
-    yield number(
-        CONTAINS,
-        codes.category_caption(category, by_reader=findings.review is not None),
-        shares[category],
-        codes.PERCENT,
-        _region(INFERRED_FROM, codes.SOURCE_OF_MEASUREMENT, anchor, roi),
+    place = sr.CoordinatesForMeasurement(
+        "POLYLINE", _closed(roi), _source(anchor), concept(codes.SOURCE_OF_MEASUREMENT)
+    )
+    caption = codes.category_caption(category, by_reader=bool(findings.decision(statement)))
+    yield sr.Measurement(
+        concept(caption), shares[category], concept(codes.PERCENT), referenced_coordinates=[place]
     )
     for each, share in shares.items():
-        yield number(CONTAINS, codes.CATEGORY_PROBABILITIES[each], share, codes.PERCENT)
-    yield number(CONTAINS, codes.DENSITY_SCORE, density.score, codes.ONE_TO_FOUR)
-    for breast in density.breasts:
-        name = codes.SIDE_SCORES[breast.laterality]
-        yield number(CONTAINS, name, breast.score, codes.ONE_TO_FOUR)
+        yield _number(codes.CATEGORY_PROBABILITIES[each], share, codes.PERCENT)
+    yield _number(codes.DENSITY_SCORE, round(result.density.score, 2), codes.ONE_TO_FOUR)
+    for side, breast in findings.by_side(result).items():
+        yield _number(codes.SIDE_SCORES[side], round(breast.score, 2), codes.ONE_TO_FOUR)
 
 
-def _lesions(findings: Findings, scope: str) -> Iterator[Item]:
-    for position, image in enumerate(findings.reading.analysed, 1):
+def _lesion_groups(statement: Statement) -> Iterator[_Group]:
+    numbers = findings.image_numbers(statement)
+    for image in findings.analysed(statement):
+        side = concept(codes.LATERALITIES[image.laterality]) if image.laterality else None
         for index, lesion in enumerate(image.lesions, 1):
             # Not "lesion 1, lesion 2": two images may well show the same one.
-            yield container(
-                CONTAINS,
-                codes.MEASUREMENT_GROUP,
-                *_tracking(f"Image {position} outline {index}", scope),
-                code(CONTAINS, codes.FINDING, codes.LESION),
-                _region(CONTAINS, codes.IMAGE_REGION, image, lesion.outline),
-                _site(image),
-                *_lesion_values(findings, lesion),
-                template="1410",
+            yield _PlanarGroup(
+                _tracking(statement, f"Image {numbers[image.uid]} outline {index}"),
+                _region(image, lesion.outline),
+                finding_type=concept(codes.LESION),
+                finding_sites=[sr.FindingSite(concept(codes.BREAST), side)],
+                measurements=list(_lesion_numbers(statement, image, lesion)),
+                qualitative_evaluations=[
+                    sr.QualitativeEvaluation(concept(name), concept(value))
+                    for name, value in _lesion_codes(lesion)
+                ],
             )
 
 
-def _site(image: AnalysedImage) -> Item:
-    side = image.laterality
-    sides = [code(MODIFIER, codes.LATERALITY, codes.LATERALITIES[side])] if side else []
-    return code(MODIFIER, codes.FINDING_SITE, codes.BREAST, *sides)
-
-
-def _lesion_values(findings: Findings, lesion: Lesion) -> Iterator[Item]:
-    probability = percent(lesion.probability)
-    if findings.review and findings.impression and lesion is findings.reading.lesion:
-        caption = codes.impression_caption(findings.impression, by_reader=True)
-    else:
-        caption = codes.impression_caption(lesion.impression, by_reader=False)
-    yield number(CONTAINS, codes.PROBABILITY_OF_CANCER, probability, codes.PERCENT)
-    yield number(CONTAINS, caption, probability, codes.PERCENT)
+def _lesion_numbers(
+    statement: Statement, image: ImageOutcome, lesion: Lesion
+) -> Iterator[sr.Measurement]:
+    review, probability = findings.decision(statement), percent(lesion.probability)
+    caption = codes.band_caption(lesion.band, found=lesion.marked_by is None)
+    decided = review and (review.bi_rads.get(image.breast) or review.impression)
+    if decided and image.uid not in statement.news:
+        caption = codes.decision_caption(decided)
+    yield _number(caption, probability, codes.PERCENT)
+    # In a report that a reader signed, the standard concept must say whose number it holds.
+    yield sr.Measurement(
+        concept(codes.PROBABILITY_OF_CANCER),
+        probability,
+        concept(codes.PERCENT),
+        algorithm_id=_algorithm(statement, []) if review else None,
+    )
     if size := lesion.size:
-        yield number(CONTAINS, codes.LONG_AXIS, size.long_axis_mm, codes.MILLIMETRE)
-        yield number(CONTAINS, codes.SHORT_AXIS, size.short_axis_mm, codes.MILLIMETRE)
-        yield number(CONTAINS, codes.DEPTH, size.depth_mm, codes.MILLIMETRE)
-        yield number(CONTAINS, codes.AREA, size.area_mm2, codes.SQUARE_MILLIMETRE)
-    # Once a reader has decided, the standard concept is the reader's alone.
-    name = codes.OUTLINE_IMPRESSION if findings.review else codes.IMPRESSION
-    yield code(CONTAINS, name, codes.IMPRESSIONS[lesion.impression])
+        yield _number(codes.LONG_AXIS, round(size.long_axis_mm, 1), codes.MILLIMETRE)
+        yield _number(codes.SHORT_AXIS, round(size.short_axis_mm, 1), codes.MILLIMETRE)
+        yield _number(codes.DEPTH, round(size.depth_mm, 1), codes.MILLIMETRE)
+        yield _number(codes.AREA, round(size.area_mm2, 1), codes.SQUARE_MILLIMETRE)
+
+
+def _lesion_codes(lesion: Lesion) -> Iterator[evaluations.Evaluation]:
+    yield codes.BAND, codes.BI_RADS[lesion.band]
     for name, descriptor in (
         (codes.SHAPE, lesion.shape),
         (codes.ORIENTATION, lesion.orientation),
         (codes.MARGINS, lesion.margin),
     ):
         if descriptor:
-            yield code(CONTAINS, name, codes.DESCRIPTORS[descriptor])
-    yield code(
-        CONTAINS, codes.OUTLINED_BY, codes.PERSON if lesion.drawn_by_reader else codes.DEVICE
+            yield name, codes.DESCRIPTORS[descriptor]
+    yield codes.MARKING, codes.MARKED_BY[lesion.marked_by]
+    yield codes.OUTLINED_BY, codes.PERSON if lesion.drawn_by_reader else codes.DEVICE
+
+
+def _number(name: Code, value: float, unit: Code) -> sr.Measurement:
+    return sr.Measurement(concept(name), float(value), concept(unit))
+
+
+def _tracking(statement: Statement, label: str, image_uid: str = "") -> sr.TrackingIdentifier:
+    # OHIF keys its labels by tracking UID, so a revised report must not share the old one's.
+    signed_at = statement.review.reviewed_at.isoformat() if statement.review else ""
+    report = statement.assessment.study_instance_uid, statement.topic, statement.revision, signed_at
+    return sr.TrackingIdentifier(content.stable_uid(*report, label, image_uid), label)
+
+
+def _region(image: ImageOutcome, outline: Outline) -> sr.ImageRegion:
+    source = _source(image)
+    # highdicom looks the class up, and knows no retired one.
+    named = source.ReferencedSOPSequence[0]
+    sop_class, named.ReferencedSOPClassUID = (
+        named.ReferencedSOPClassUID,
+        SecondaryCaptureImageStorage,
     )
+    region = sr.ImageRegion("POLYLINE", _closed(outline), source)
+    named.ReferencedSOPClassUID = sop_class
+    return region
 
 
-def _tracking(label: str, *identity: object) -> list[Item]:
-    return [
-        text(CONTEXT, codes.TRACKING_IDENTIFIER, label),
-        content.uid(CONTEXT, codes.TRACKING_UID, _stable_uid(label, *identity)),
-    ]
+def _source(image: ImageOutcome) -> sr.SourceImageForRegion:
+    reference = findings.reference(image)
+    frames = [image.frame_number] if image.frame_number else None
+    return sr.SourceImageForRegion(reference.sop_class_uid, reference.sop_instance_uid, frames)
 
 
-def _region(relation: str, name: Code, image: AnalysedImage, outline: Outline) -> Item:
-    source = content.image(
-        SELECTED_FROM, codes.SOURCE_OF_MEASUREMENT, image.reference, frame=image.frame_number
-    )
-    return content.polygon(relation, name, _simplified(outline), source)
-
-
-def _simplified(outline: Outline) -> Outline:
-    tolerance = 0.125
-    while len(outline) > MAX_POINTS:
-        points = cv2.approxPolyDP(np.array(outline, np.float32), tolerance, closed=True)
-        outline = tuple((x, y) for x, y in points[:, 0].tolist())
+def _closed(outline: Outline) -> NDArray[np.float64]:
+    points, tolerance = np.array(outline, float), 0.125
+    while len(points) > MOST_POINTS:
+        points = cv2.approxPolyDP(points.astype(np.float32), tolerance, closed=True)[:, 0]
         tolerance *= 2
-    return outline
-
-
-def _stable_uid(*identity: object) -> str:
-    """The same UID for the same identity (PS3.5 B.2)."""
-    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, repr(identity)).int}"
+    return np.vstack([points, points[:1]]).astype(float).round(2)

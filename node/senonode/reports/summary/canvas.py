@@ -1,7 +1,7 @@
 """Drawing for the summary image: text, panels, and previews with their outlines."""
 
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from senometry.results import Box, Outline, Point
+from senonode.reports.summary.style import Colour
 
-Colour = tuple[int, int, int]
 Align = Literal["left", "centre", "right"]
 
 _ALIGNMENTS = {"left": 0.0, "centre": 0.5, "right": 1.0}
@@ -28,6 +28,7 @@ class Canvas:
         self._draw = ImageDraw.Draw(self.picture)
 
     def panel(self, box: Box, colour: Colour, radius: int = 0) -> None:
+        """A filled rectangle, with round corners if it has a ``radius``."""
         left, top = round(box.left), round(box.top)
         corners = left, top, left + round(box.width) - 1, top + round(box.height) - 1
         self._draw.rounded_rectangle(corners, radius, colour)
@@ -47,6 +48,7 @@ class Canvas:
         bold: bool = False,
         align: Align = "left",
     ) -> None:
+        """One line."""
         words = [_word(word, size, bold) for word in text.split()]
         x -= _ALIGNMENTS[align] * text_width(text, size, bold)
         for mask, advance in words:
@@ -58,13 +60,26 @@ class Canvas:
     ) -> float:
         """Wrap ``texts`` into ``box`` and return the first free row. An ellipsis marks a cut."""
         lines = [line for text in texts for line in _wrap(text, box.width, size, bold)]
-        leading = round(1.36 * size)
+        leading = _leading(size)
         room = max(0, int(box.height // leading))
         if 0 < room < len(lines):
             lines[room - 1] = _shorten(f"{lines[room - 1]} …", box.width, size, bold)
         for index, line in enumerate(lines[:room]):
             self.text(box.left, box.top + size + index * leading, line, size, colour, bold=bold)
         return box.top + leading * min(room, len(lines))
+
+    def footnotes(self, box: Box, notes: Sequence[tuple[str, int, Colour]]) -> float:
+        """Stack texts, each with its size and colour, at the foot of ``box``. Returns their top.
+
+        The last are given their room first, so a long first one crowds out nothing.
+        """
+        top = box.top + box.height
+        for text, size, colour in reversed(notes):
+            lines = len(_wrap(text, box.width, size, False)) if text else 0
+            height = _leading(size) * min(lines, int((top - box.top) // _leading(size)))
+            top -= height
+            self.paragraphs(Box(box.left, top, box.width, height), [text], size, colour)
+        return top
 
     def scan(
         self,
@@ -74,6 +89,7 @@ class Canvas:
         outlines: Iterable[tuple[Outline, Colour]],
         *,
         crop: Box | None = None,
+        align: Align = "centre",
         line_width: int = 2,
     ) -> list[Point]:
         """Fit a grey preview into a box, undistorted, with outlines over it. Returns their centres.
@@ -97,7 +113,7 @@ class Canvas:
         method = cv2.INTER_AREA if zoom < 0.45 else cv2.INTER_LINEAR
         grey = cv2.resize(part, (width, height), interpolation=method)
         tile = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-        left = round(into.left + (into.width - width) / 2)
+        left = round(into.left + (into.width - width) * _ALIGNMENTS[align])
         top = round(into.top + (into.height - height) / 2)
         centres = []
         for outline, colour in outlines:
@@ -112,12 +128,17 @@ class Canvas:
 
 
 def text_width(text: str, size: int, bold: bool = False) -> float:
+    """In pixels, on one line."""
     return sum(_word(word, size, bold)[1] for word in text.split()) - _word("", size, bold)[1]
 
 
 def can_draw(text: str) -> bool:
     """Whether ``text`` is all Latin, Greek or Cyrillic, which the font has and needs no shaping."""
     return all(c.isprintable() and (c < "\u0500" or "\u1e00" <= c <= "\u1ef9") for c in text)
+
+
+def _leading(size: int) -> int:
+    return round(1.36 * size)
 
 
 def _wrap(text: str, width: float, size: int, bold: bool) -> list[str]:
