@@ -16,6 +16,8 @@ from senometry.images import Mammogram
 
 Grey = TypeVar("Grey", bound=np.unsignedinteger[Any])
 
+_SOFTENING = np.array([0.1, 0.8, 0.1], np.float32)
+"""The wavelet passes 1.1 of the finest contrast that it keeps, and an area average 0.65."""
 _STRIP_COLUMNS = 512
 _LARGEST_FOR_16_BITS = 4095
 """The filter's sums run to eight times its input."""
@@ -45,11 +47,18 @@ def halved(pixels: NDArray[Grey], times: int, white: int) -> NDArray[Grey]:
     return low.clip(0, min(white, np.iinfo(sums).max)).astype(pixels.dtype)
 
 
+def softened(pixels: NDArray[Grey]) -> NDArray[Grey]:
+    """A halved picture with the fine contrast of an area average, as the models know it."""
+    return np.asarray(cv2.sepFilter2D(pixels, -1, _SOFTENING, _SOFTENING), pixels.dtype)
+
+
 def coarsened(mammogram: Mammogram, wanted_mm: float) -> Mammogram:
     """The same extent, halved for as long as its pixels stay no larger than ``wanted_mm``."""
-    source = mammogram.pixels
+    source: NDArray[Any] = mammogram.pixels
     times = halvings(mammogram.spacing_mm, wanted_mm)
-    pixels: NDArray[Any] = halved(source, times, np.iinfo(source.dtype).max)
+    if not times:
+        return mammogram
+    pixels = softened(halved(source, times, np.iinfo(source.dtype).max))
     spacing_mm = spread(mammogram.spacing_mm, source.shape, pixels.shape)
     return replace(mammogram, pixels=pixels, spacing_mm=spacing_mm)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from senometry.errors import UnusableImageError
-from senometry.halving import halved, halvings, spread
+from senometry.halving import halved, halvings, softened, spread
 from senometry.images import Mammogram, Sonogram
 from senometry.results import Laterality, View
 from senonode.assess.colour import to_grey
@@ -74,10 +74,12 @@ def _shown_mammogram(header: Header, times: int, limits: Limits) -> NDArray[np.u
         raise UnreadableError("It is not a grey image, as a mammogram is.")
     levels = greys.read_levels(header, times, limits)
     tones = positive(greys.tones_for(header, levels), levels, greys.inversions(header))
-    if times and tones.shades[tones.padding].max(initial=0) > _NEARLY_BLACK:
+    if not times:
+        return tones.show(levels)
+    if tones.shades[tones.padding].max(initial=0) > _NEARLY_BLACK:
         # Halving would smear such padding into the skin, so it is painted at full size.
-        return halved(tones.show(greys.read_levels(header, 0, limits)), times, 255)
-    return tones.show(levels)
+        return softened(halved(tones.show(greys.read_levels(header, 0, limits)), times, 255))
+    return softened(tones.show(levels))
 
 
 def sonograms(
