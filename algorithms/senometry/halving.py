@@ -47,9 +47,13 @@ def halved(pixels: NDArray[Grey], times: int, white: int) -> NDArray[Grey]:
     return low.clip(0, min(white, np.iinfo(sums).max)).astype(pixels.dtype)
 
 
-def softened(pixels: NDArray[Grey]) -> NDArray[Grey]:
-    """A halved picture with the fine contrast of an area average, as the models know it."""
-    return np.asarray(cv2.sepFilter2D(pixels, -1, _SOFTENING, _SOFTENING), pixels.dtype)
+def softened(pixels: NDArray[Grey]) -> NDArray[np.uint16]:
+    """A halved picture with the fine contrast of an area average, as the models know it.
+
+    It has 16 bits because an average lies between shades, and texture features count those in use.
+    """
+    wide = pixels.astype(np.uint16) * np.uint16(65535 // np.iinfo(pixels.dtype).max)
+    return np.asarray(cv2.sepFilter2D(wide, -1, _SOFTENING, _SOFTENING), np.uint16)
 
 
 def coarsened(mammogram: Mammogram, wanted_mm: float) -> Mammogram:

@@ -69,7 +69,7 @@ def read_mammogram(
     return Mammogram(pixels=pixels, spacing_mm=spacing_mm, laterality=laterality, view=view)
 
 
-def _shown_mammogram(header: Header, times: int, limits: Limits) -> NDArray[np.uint8]:
+def _shown_mammogram(header: Header, times: int, limits: Limits) -> NDArray[Any]:
     if not greys.is_grey(header):
         raise UnreadableError("It is not a grey image, as a mammogram is.")
     levels = greys.read_levels(header, times, limits)
@@ -105,7 +105,9 @@ def sonograms(
 
 
 def preview(grey: NDArray[Any], longest: int = PREVIEW_PIXELS) -> Preview:
-    """A displayed grey frame, with no side over ``longest``."""
+    """A displayed grey frame of 8 or 16 bits, with no side over ``longest``."""
+    if grey.dtype == np.uint16:
+        grey = cv2.convertScaleAbs(grey, alpha=1 / 257)
     scale = longest / max(grey.shape)
     if scale >= 1:
         return Preview(grey)
@@ -136,7 +138,7 @@ def previews(
 
 def _marked_frame(
     header: Header, topic: Topic, frame_number: int | None, limits: Limits, longest: int
-) -> NDArray[np.uint8]:
+) -> NDArray[Any]:
     match topic:
         case "density":
             spare = max(header.rows, header.columns) / (_NEAR_ENOUGH * longest)

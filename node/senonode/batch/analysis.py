@@ -12,6 +12,7 @@ from senonode.domain.assessment import Assessment
 from senonode.domain.files import AssessedStudy, StudyFile
 from senonode.domain.kinds import ReportKind
 from senonode.domain.options import AnalysisOptions
+from senonode.domain.statement import Statement
 from senonode.engine.jobs import import_reports
 from senonode.engine.workers import WorkerPool
 from senonode.errors import SenonodeError
@@ -89,7 +90,6 @@ def _assess_and_write(
 
 def _write_reports(assessed: AssessedStudy, output: Output) -> Iterator[Path]:
     """Names come from a hash, since a UID may be crafted. A second run replaces the first's."""
-    from senonode.domain.statement import Statement
     from senonode.reports.objects import build_reports
 
     study = hashlib.sha256(assessed.assessment.study_instance_uid.encode()).hexdigest()[:16]

@@ -17,8 +17,8 @@ from rich.text import Text
 from senonode.batch.analysis import StudyResult
 from senonode.batch.catalogue import display_name
 from senonode.domain.assessment import Assessment, ImageOutcome
+from senonode.domain.statement import Statement
 from senonode.reports import wording
-from senonode.reports.findings import Findings
 
 _LONG_RUN_SECONDS = 2
 _STYLES = {"analysed": "green", "used": "green", "skipped": "yellow", "failed": "bold red"}
@@ -121,10 +121,10 @@ class Printer:
         elif not assessment.topics:
             lines.append(Text("Nothing to assess."))
         for topic in assessment.topics:
-            findings = Findings.of(assessment, topic)
-            lines.append(Text(wording.conclusion(findings), "bold cyan"))
+            statement = Statement(topic=topic, assessment=assessment)
+            lines.append(Text(wording.conclusion(statement), "bold cyan"))
             for part in (wording.cautions, wording.details, wording.remarks):
-                lines += map(Text, part(findings))
+                lines += map(Text, part(statement))
 
         table = Table(box=None, header_style="dim", pad_edge=False)
         table.add_column("File", overflow="fold")
@@ -144,7 +144,8 @@ class Printer:
 def _label(image: ImageOutcome) -> str:
     view = image.view.view if image.view else None
     frame = f"frame {image.frame_number}" if image.frame_number else None
-    return " ".join(filter(None, (image.laterality, view, frame)))
+    kind = "synthetic" if image.synthetic else None
+    return " ".join(filter(None, (image.laterality, view, kind, frame)))
 
 
 def _result(image: ImageOutcome) -> str:
