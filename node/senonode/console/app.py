@@ -1,8 +1,9 @@
 """Puts the console together: its routes, its guards, and what it says when something is wrong."""
 
+import re
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlencode
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exception_handlers import http_exception_handler, request_validation_exception_handler
@@ -16,9 +17,17 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from senonode import __version__
-from senonode.console import account, api, quality, review, study, worklist
-from senonode.console.access import NotLoggedInError, check_forgery, logged_in
-from senonode.console.pages import redirect, render
+from senonode.console import account, api, corrections, quality, retries, review, study, worklist
+from senonode.console.access import (
+    NotLoggedInError,
+    StaleFormError,
+    check_forgery,
+    check_origin,
+    logged_in,
+    secret_of,
+)
+from senonode.console.notices import Notice
+from senonode.console.pages import from_script, link, redirect, render
 from senonode.console.previews import Previews
 from senonode.engine.parts import Engine
 from senonode.errors import SenonodeError
@@ -32,6 +41,12 @@ NO_TELEMETRY: TelemetryConfig = {
     "auto_configure": False,
 }
 """A variable in the environment could otherwise send addresses, with searched names, elsewhere."""
+
+GUARDED = (
+    *(each.router for each in (worklist, study, review, retries, corrections, quality, account)),
+    api.reference,
+)
+"""The routes that need a login."""
 
 _LARGEST_BODY = 2**20
 _HEADERS = {
@@ -65,13 +80,17 @@ def create_app(engine: Engine) -> FastAPI:
     # The guards sit here, so that a new page cannot be left without them.
     forgery, login = Depends(check_forgery), Depends(logged_in)
     app.include_router(account.entrance, dependencies=[forgery], include_in_schema=False)
-    routers = [module.router for module in (worklist, study, review, quality, account)]
-    for pages in (*routers, api.reference):
+    app.include_router(
+        account.way_out, dependencies=[Depends(check_origin)], include_in_schema=False
+    )
+    for pages in GUARDED:
         app.include_router(pages, dependencies=[login, forgery], include_in_schema=False)
     app.include_router(api.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for kind in (HTTPException, RequestValidationError, NotLoggedInError, SenonodeError):
+    for kind in (HTTPException, RequestValidationError, SenonodeError):
         app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(NotLoggedInError, _ask_for_login)
+    app.add_exception_handler(StaleFormError, _renew_form)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_LARGEST_BODY)
     app.add_middleware(_Protected)
     return app
@@ -111,13 +130,39 @@ class _Protected:
             await problem(scope, receive, protected)
 
 
+async def _ask_for_login(request: Request, _: Exception) -> Response:
+    ended = "Your session has ended, and nothing was changed."
+    if from_script(request):
+        return _problem(request, 401, ended)
+    place = _page_of(request)
+    login = link("/login", {"next": "" if place == "/" else place})
+    return redirect(request, login) if request.method == "GET" else _undone(request, login, ended)
+
+
+async def _renew_form(request: Request, _: Exception) -> Response:
+    stale = "The form was out of date, and nothing was changed."
+    if from_script(request):
+        return _problem(request, 409, stale)
+    return _undone(request, _page_of(request), f"{stale} Try again.")
+
+
+def _undone(request: Request, place: str, why: str) -> Response:
+    """Answer with a fresh page, since reloading a refusal would only send its form again."""
+    secret = "" if secret_of(request) else secrets.token_urlsafe(32)
+    return redirect(request, place, Notice(text=why, tone="bad"), secret=secret)
+
+
+def _page_of(request: Request) -> str:
+    """The page that was asked for, or the one that holds the form that was sent."""
+    path = request.url.path
+    if request.method != "GET":
+        holder = re.match(r"/studies/\d+|/login|/account", path)
+        path = holder[0] if holder else "/"
+    return f"{path}?{request.url.query}" if request.url.query else path
+
+
 async def _refuse(request: Request, error: Exception) -> Response:
     for_program = request.url.path.startswith("/api/")
-    if isinstance(error, NotLoggedInError):
-        if request.method != "GET":
-            return _problem(request, 401, "Your session has ended, and nothing was changed.")
-        place = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-        return redirect("/login" if place == "/" else f"/login?{urlencode({'next': place})}")
     if isinstance(error, RequestValidationError):
         if for_program:
             return await request_validation_exception_handler(request, error)
@@ -130,7 +175,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 def _problem(request: Request, status: int, message: str) -> Response:
-    wants_json = request.headers.get("accept") == "application/json"
-    if wants_json or request.url.path.startswith("/api/"):
+    if from_script(request) or request.url.path.startswith("/api/"):
         return JSONResponse({"detail": message}, status)
-    return render(request, "problem.html", status, message=message, code=status)
+    back = _page_of(request) if request.method != "GET" and status != 404 else "/"
+    return render(request, "problem.html", status, message=message, code=status, back=back)

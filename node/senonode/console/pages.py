@@ -1,26 +1,34 @@
 """Rendering pages. Every value is escaped, so text from DICOM stays text."""
 
-import unicodedata
 from datetime import datetime
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import jinja2
 from fastapi import Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from pydicom.config import IGNORE
 from pydicom.uid import UID
 
-from senometry.results import CATEGORIES
+from senometry.results import CATEGORIES, band_of
 from senonode import __version__
-from senonode.console.access import form_token, secret_of
+from senonode.console import notices
+from senonode.console.access import form_token, give_secret, secret_of
+from senonode.console.notices import Notice
+from senonode.domain.review import Review
+from senonode.domain.subject import Subject
+from senonode.domain.text import printable
+from senonode.domain.topics import TOPICS
+from senonode.records.accounts import IDLE_TIME
 from senonode.reports import wording
 
-_DONE = {
-    "reviewed": "Your decision is recorded, and its reports are on their way.",
-    "retried": "Queued again.",
-    "nothing": "There was nothing left to retry.",
-    "password": "Your password is changed, and your other sessions have ended.",
+BREAST_NAMES = {"R": "Right breast", "L": "Left breast", "unknown": "Side not recorded"}
+BI_RADS_NAMES = dict.fromkeys(("0", "1", "2", "3", "4", "4A", "4B", "4C", "5"), "")
+MARKINGS = {
+    None: "found by the software",
+    "outline": "drawn by a reader",
+    "click": "chosen by a reader",
+    "calipers": "marked by calipers",
 }
 
 
@@ -31,6 +39,21 @@ def person(name: str) -> str:
         (family.strip(), " ".join(rest.replace("^", " ").split())) for family, _, rest in groups
     )
     return " / ".join(filter(None, (", ".join(filter(None, pair)) for pair in parts))) or "No name"
+
+
+def decision_in_words(review: Review) -> str:
+    """Such as "density c" or "right breast BI-RADS 2, left breast BI-RADS 4A"."""
+    parts = [f"density {review.category}"] if review.category else []
+    parts += [f"{BREAST_NAMES[b].lower()} BI-RADS {given}" for b, given in review.bi_rads.items()]
+    if review.impression:
+        parts.append(review.impression)
+    return ", ".join(parts)
+
+
+def _filing(subject: Subject) -> str:
+    issuer = f" of {subject.issuer}" if subject.issuer else ""
+    order = subject.accession_number or "none"
+    return f"patient id {subject.patient_id or 'none'}{issuer}, accession {order}"
 
 
 def link(path: str, query: dict[str, str], **changes: object) -> str:
@@ -49,8 +72,8 @@ def _sop_class(uid: str) -> str:
 
 def _plain(value: object) -> object:
     """Drop direction overrides and the like, with which one field could pass for another."""
-    if type(value) is str and not value.isprintable():
-        return "".join(c for c in value if unicodedata.category(c) not in ("Cc", "Cf", "Cs"))
+    if type(value) is str:
+        return printable(value)
     return "" if value is None else value
 
 
@@ -63,28 +86,62 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals.update(link=link, wording=wording, version=__version__, CATEGORIES=CATEGORIES)
+templates.globals.update(
+    link=link,
+    wording=wording,
+    version=__version__,
+    CATEGORIES=CATEGORIES,
+    TOPICS=TOPICS,
+    BREAST_NAMES=BREAST_NAMES,
+    BI_RADS_NAMES=BI_RADS_NAMES,
+    MARKINGS=MARKINGS,
+    band_of=band_of,
+)
 templates.filters.update(
     person=person,
+    filing=_filing,
+    in_words=decision_in_words,
     sop_class=_sop_class,
     local=_local,
     chance=wording.chance,
+    count=wording.count,
     number="{:,}".format,
     share="{:.0%}".format,
 )
 
 
 def render(request: Request, name: str, status: int = 200, /, **values: object) -> Response:
+    """A page, with the notice that was left for it."""
+    notice = notices.waiting(request)
     common = {
         "user": getattr(request.state, "user", None),
         "csrf": form_token(secret_of(request)),
         "path": request.url.path,
-        "organization": request.app.state.engine.settings.organization,
-        "done": _DONE.get(request.query_params.get("done", "")),
+        "notice": notice,
+        "idle_seconds": int(IDLE_TIME.total_seconds()),
         "error": None,
     }
-    return HTMLResponse(templates.get_template(name).render(common | values), status)
+    page = HTMLResponse(templates.get_template(name).render(common | values), status)
+    if notice:
+        notices.forget(request, page)
+    return page
 
 
-def redirect(place: str) -> Response:
-    return RedirectResponse(place, 303)
+def redirect(
+    request: Request, place: str, notice: Notice | None = None, *, secret: str = ""
+) -> Response:
+    """Lead on to a page, which shows ``notice``. ``secret`` is the browser's new one, if any."""
+    onward = (
+        JSONResponse({"place": place}) if from_script(request) else RedirectResponse(place, 303)
+    )
+    if secret:
+        give_secret(request, onward, secret)
+    if notice:
+        notice = notice.replace(path=urlsplit(place).path)
+        notices.leave(request, onward, notice, secret or secret_of(request))
+    return onward
+
+
+def from_script(request: Request) -> bool:
+    """Whether one of the pages' own scripts asks, and so wants JSON."""
+    return request.headers.get("accept") == "application/json"

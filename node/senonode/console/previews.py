@@ -2,36 +2,61 @@
 
 import io
 import threading
-from collections.abc import Mapping
-from functools import lru_cache
+from collections import OrderedDict
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from PIL import Image as Picture
 
-from senonode.domain.review import Edits
+from senonode.engine import review
 from senonode.engine.parts import Engine
-from senonode.records.tables import Study
+from senonode.records.tables import Result
+
+USUAL_PIXELS = 1024
+"""The longest side of a picture as a page first shows it."""
+ZOOMED_PIXELS = 3072
+_KEPT = 16
+
+
+@dataclass
+class _Batch:
+    """Pictures that are decoded together. Whoever asks first decodes, and the others wait."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    pngs: dict[str, bytes] = field(default_factory=dict)
 
 
 class Previews:
+    """The PNG files of the results that were last looked at, or are about to be."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._cached = lru_cache(maxsize=8)(self._decode)
-        # A page asks for all of its pictures at once, and one decoding serves them all.
+        self._batches: OrderedDict[object, _Batch] = OrderedDict()
         self._lock = threading.Lock()
 
-    def png(self, study: Study, frames: Mapping[str, int], uid: str) -> bytes | None:
-        """One analysed image. ``frames`` says which frame of each loop the stored marks lie on."""
-        with self._lock:
-            return self._cached(study.id, study.generation, tuple(frames.items())).get(uid)
-
-    def _decode(
-        self, study_id: int, generation: int, frames: tuple[tuple[str, int], ...]
+    def pngs(
+        self, result: Result, uids: Collection[str], longest: int = USUAL_PIXELS
     ) -> dict[str, bytes]:
-        # Left to itself, a newer model might choose another frame.
-        pinned = Edits(outlines={uid: () for uid, _ in frames}, frame_numbers=dict(frames))
-        pictures = {}
-        for uid, preview in self._engine.examine(study_id, pinned).previews.items():
-            file = io.BytesIO()
-            Picture.fromarray(preview.pixels).save(file, "PNG", compress_level=1)
-            pictures[uid] = file.getvalue()
-        return pictures
+        """Those of a result's images that can be decoded, by SOP Instance UID."""
+        batch = self._batch((result.id, result.digest, frozenset(uids), longest))
+        with batch.lock:
+            if missing := set(uids) - batch.pngs.keys():
+                found = review.pictures(self._engine, result.study_id, result.id, missing, longest)
+                for uid, preview in found.items():
+                    file = io.BytesIO()
+                    Picture.fromarray(preview.pixels).save(file, "PNG", compress_level=1)
+                    batch.pngs[uid] = file.getvalue()
+            return dict(batch.pngs)
+
+    def clear(self) -> None:
+        """Forget every picture."""
+        with self._lock:
+            self._batches.clear()
+
+    def _batch(self, key: object) -> _Batch:
+        with self._lock:
+            batch = self._batches.setdefault(key, _Batch())
+            self._batches.move_to_end(key)
+            if len(self._batches) > _KEPT:
+                self._batches.popitem(last=False)
+            return batch

@@ -1,104 +1,150 @@
-"""The quality page."""
+"""The quality page. Its figures are those of the export with the same dates and scanners."""
 
-import math
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date
+from dataclasses import dataclass
 from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
+from sqlalchemy.orm import Session
 
+from senometry.advice import Advice, calibration_advice
 from senometry.agreement import weighted_kappa
-from senometry.results import CATEGORIES
+from senometry.results import BANDS, CATEGORIES
 from senonode.console.access import Node
+from senonode.console.fields import filters_of
 from senonode.console.pages import render
 from senonode.programme import drift
 from senonode.records import figures
-from senonode.records.selection import DAY, scanners
+from senonode.records.figures import Tally, Turnaround
+from senonode.records.selection import Selection, units
 from senonode.records.tables import Study
 
 router = APIRouter()
 
 _WAITS = {5: "5 s", 15: "15 s", 60: "1 min", 300: "5 min", 900: "15 min", 3600: "1 h", 86400: "1 d"}
 _LEAST_FOR_KAPPA = 20
+_BI_RADS = ("0", "1", "2", "3", "4", "4A", "4B", "4C", "5")
+
+Pairs = Counter[tuple[str, str]]
+"""How often each answer of a reader met each answer of the software."""
+
+
+@dataclass(frozen=True)
+class Kappa:
+    """Quadratic kappa with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
 
 
 @router.get("/quality")
 def quality_page(
-    request: Request, node: Node, months: Literal["12", "24", "60"] = "12", scanner: str = ""
+    request: Request,
+    node: Node,
+    months: Literal["12", "24", "60"] = "12",
+    whose: Literal["reported", "software"] = "reported",
 ) -> Response:
+    """The mix, skips, turnaround and agreement of a period, and present drift and deliveries."""
+    filters = {
+        key: value for key, value in filters_of(request).items() if key in ("scanner", "unit")
+    }
     with node.database.read() as session:
-        # Counted back from the newest study, so that a backfilled archive shows too.
-        newest = session.scalar(sa.select(sa.func.max(DAY)).where(date.today() >= DAY))
-        period = _months_until(newest or date.today(), int(months))
-        chosen = [DAY.between(date.fromisoformat(f"{period[0]}-01"), date.today())]
-        if scanner:
-            chosen.append(Study.scanner.in_(scanners(session, like=scanner)))
-        tallies = figures.tallies(session, *chosen)
-        waits = figures.turnarounds(session, *chosen)
-        pairs = figures.agreement(session, *chosen)
+        period = figures.period(session, int(months))
+        filters |= {"from": period[0], "to": period[-1]}
+        selection = Selection.parse(filters)
+        tallies = figures.tallies(session, selection)
+        turnaround = figures.turnaround(session, selection)
+        pairs = figures.agreement(session, selection)
         values = {
-            "reasons": figures.reasons(session, *chosen),
+            "reasons": figures.reasons(session, selection),
+            "stuck": figures.stuck_deliveries(session),
             "drifts": drift.drifts(session),
-            "scanners": scanners(session),
+            "units": units(session),
+            "advice": _advice(session, selection),
         }
     by_month = {month: tallies.by_month[month] for month in period}
-    worst = max((t.skipped + t.failed) / max(t.studies, 1) for t in by_month.values())
+    signed_as = {reader for reader, _ in pairs["lesion"]}
     return render(
         request,
         "quality.html",
         months=months,
-        scanner=scanner,
+        whose=whose,
+        filters=filters,
         total=tallies.total,
+        undated=tallies.undated,
         by_month=by_month,
-        by_scanner=sorted(tallies.by_scanner.items(), key=lambda item: -item[1].studies),
-        trouble_top=next((top for top in (0.04, 0.08, 0.2, 0.4) if worst <= top), 1),
-        turnaround=_turnaround(waits),
+        by_unit=sorted(tallies.by_unit.items(), key=lambda item: (-item[1].studies, item[0])),
+        trouble_top=_axis_top(max(map(_trouble_share, by_month.values()))),
+        turnaround=turnaround and _turnaround(turnaround),
         pairs=pairs,
-        density=_agreement(pairs, CATEGORIES),
-        lesion=_agreement(pairs, ("benign", "malignant")),
+        kappa=_kappa(pairs["density"]),
+        # Decisions of benign or malignant were signed under earlier releases.
+        lesion_rows=[each for each in (*_BI_RADS, "benign", "malignant") if each in signed_as],
+        lesion_columns=("none", *BANDS),
         least_for_test=drift.WINDOWS[0] + drift.LEAST_BASELINE,
         least_for_kappa=_LEAST_FOR_KAPPA,
         **values,
     )
 
 
-def _months_until(last: date, count: int) -> list[str]:
-    end = max(last.year * 12 + last.month, 12 + count)
-    return [f"{index // 12:04}-{index % 12 + 1:02}" for index in range(end - count, end)]
-
-
-def _turnaround(waits: Sequence[float]) -> dict[str, object] | None:
-    if not waits:
+def _advice(session: Session, selection: Selection) -> Advice | None:
+    """From the decisions on the newest study's model and calibration alone."""
+    made_by = sa.select(Study.density_model, Study.density_calibration)
+    newest = session.execute(
+        made_by.where(Study.density_model.is_not(None)).order_by(Study.id.desc()).limit(1)
+    ).first()
+    if newest is None:
         return None
-    bins = Counter(bisect_left(list(_WAITS), seconds) for seconds in waits)
-    labels = [*(f"≤ {label}" for label in _WAITS.values()), "longer"]
+    alike = (
+        Study.density_model == newest.density_model,
+        Study.density_calibration.is_not_distinct_from(newest.density_calibration),
+    )
+    return calibration_advice(_matrix(figures.agreement(session, selection, *alike)["density"]))
+
+
+def _matrix(pairs: Pairs) -> Sequence[Sequence[int]]:
+    return [[pairs[reader, software] for software in CATEGORIES] for reader in CATEGORIES]
+
+
+def _kappa(pairs: Pairs) -> Kappa | None:
+    if pairs.total() < _LEAST_FOR_KAPPA:
+        return None
+    kappa = weighted_kappa(_matrix(pairs))
+    # Without a single disagreement the formula's error is zero, which is no interval.
+    if not kappa.error > 1e-6:
+        return None
+    margin = 1.96 * kappa.error
+    return Kappa(kappa.value, max(-1, kappa.value - margin), min(1, kappa.value + margin))
+
+
+def _trouble_share(tally: Tally) -> float:
+    troubled = tally.states["skipped"] + tally.states["failed"]
+    return troubled / max(tally.studies, 1)
+
+
+def _axis_top(highest: float) -> float:
+    return next((top for top in (0.04, 0.08, 0.2, 0.4) if highest <= top), 1)
+
+
+def _turnaround(turnaround: Turnaround) -> dict[str, object]:
+    bins, quicker = {}, 0
+    for seconds, label in _WAITS.items():
+        bins[f"≤ {label}"] = turnaround.within(seconds) - quicker
+        quicker = turnaround.within(seconds)
+    bins["longer"] = turnaround.studies - quicker
     return {
-        "studies": len(waits),
-        "median": _duration(waits[len(waits) // 2]),
-        "slow": _duration(waits[math.ceil(0.95 * len(waits)) - 1]),
-        "bins": {label: bins[index] for index, label in enumerate(labels)},
+        "studies": turnaround.studies,
+        "median": _duration(turnaround.quantile(0.5)),
+        "slow": _duration(turnaround.quantile(0.95)),
+        "bins": bins,
     }
 
 
-def _duration(seconds: float) -> str:
+def _duration(seconds: int) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.1f} s"
-
-
-def _agreement(pairs: Counter[tuple[str, str]], classes: Sequence[str]) -> dict[str, object]:
-    studies = sum(count for (reader, _), count in pairs.items() if reader in classes)
-    counts = [[pairs[reader, machine] for machine in classes] for reader in classes]
-    interval = None
-    if sum(map(sum, counts)) >= _LEAST_FOR_KAPPA:
-        kappa = weighted_kappa(counts)
-        # Without a single disagreement the formula's error is zero, which is no interval.
-        if kappa.error > 1e-6:
-            margin = 1.96 * kappa.error
-            interval = kappa.value, max(-1, kappa.value - margin), min(1, kappa.value + margin)
-    same = sum(pairs[each, each] for each in classes)
-    return {"studies": studies, "same": same, "kappa": interval}
+    return f"{seconds} s"

@@ -13,7 +13,7 @@ from senonode.records.base import now
 from senonode.records.database import Database
 from senonode.records.spool import Spool
 from senonode.records.tables import Study
-from tests.support.console import PASSWORD, Browser
+from tests.support.console import PASSWORD, Browser, logged_in, serving
 
 
 @pytest.fixture
@@ -49,16 +49,21 @@ def add_study(database):
             usual |= {"density_score": 2.5, "density_model": "m", "density_raw_score": -0.25}
         with database.write() as session:
             session.add(study := Study(**usual | values))
+            study.identify(study.subject.replace(study_date=study.study_date))
         return study.id
 
     return add
 
 
-@pytest.fixture
-def app(settings, database, monkeypatch):
-    """The console on real records. These tests analyse nothing, so it has no workers."""
-    # The real cost of a hash is kept in the browser tests.
+@pytest.fixture(autouse=True)
+def quick_hashes(monkeypatch):
+    """The real cost of a hash is kept where a node runs in a process of its own."""
     monkeypatch.setattr(accounts, "_hasher", accounts.PasswordHasher(1, 64, 1))
+
+
+@pytest.fixture
+def app(settings, database):
+    """The console on real records, for tests that analyse nothing. It has no workers."""
     accounts.add_user(database, "ann", PASSWORD, "Ann Reader")
     return create_app(Engine(settings, database, Spool.open(settings), None, Mock()))
 
@@ -70,6 +75,24 @@ def stranger(app):
 
 @pytest.fixture
 def reader(app):
-    browser = Browser(TestClient(app, follow_redirects=False))
-    assert browser.log_in("ann").status_code == 303
-    return browser
+    return logged_in(app, "ann")
+
+
+@pytest.fixture
+def console(site):
+    """The console of a site that analyses and delivers, with a user of each role."""
+    accounts.add_user(site.database, "ann", PASSWORD, "Reader^Ann")
+    accounts.add_user(site.database, "vic", PASSWORD, "Viewer^Vic", role="viewer")
+    accounts.add_user(site.database, "ada", PASSWORD, "Admin^Ada", role="administrator")
+    return create_app(site.engine)
+
+
+@pytest.fixture
+def ann(console):
+    return logged_in(console, "ann")
+
+
+@pytest.fixture
+def url(console):
+    with serving(console) as address:
+        yield address

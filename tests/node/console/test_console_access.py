@@ -5,17 +5,16 @@ import pytest
 import sqlalchemy as sa
 from fastapi.testclient import TestClient
 
-from senonode.console import account, api, quality, review, study, worklist
+from senonode.console import quality
+from senonode.console.app import GUARDED
 from senonode.records import accounts
 from senonode.records.accounts import AccountError, Attempt, Login, ThrottledError, User
 from senonode.records.base import now
-from tests.support.console import PASSWORD, Browser, audit_trail
-from tests.support.node import senonode
+from tests.support.console import PASSWORD, Browser, command
 
-ROUTERS = (worklist.router, study.router, review.router, quality.router, account.router)
 ROUTES = [
     (method, route.path.replace("{study_id}", "1"))
-    for router in (*ROUTERS, api.reference)
+    for router in GUARDED
     for route in router.routes
     for method in route.methods
 ]
@@ -26,7 +25,7 @@ def test_every_page_needs_a_login(stranger, add_study):
     assert len(ROUTES) > 10
     for method, path in ROUTES:
         answer = stranger.get(path) if method == "GET" else stranger.post(path)
-        assert answer.status_code == (303 if method == "GET" else 401), path
+        assert answer.headers["location"].startswith("/login"), path
         assert "SECRET" not in answer.text
 
 
@@ -34,7 +33,8 @@ def test_every_change_needs_the_forms_token(reader, stranger, add_study):
     add_study()
     for path in ["/login", *(path for method, path in ROUTES if method == "POST")]:
         assert reader.client.post(path).status_code == 403, path
-        assert reader.post(path, csrf="0" * 64).status_code == 403, path
+        assert "out of date" in reader.after(reader.post(path, csrf="0" * 64)) or path == "/login"
+    assert reader.client.post("/logout").status_code == 403
     reader.client.headers["Sec-Fetch-Site"] = "same-site"
     assert reader.post("/logout").status_code == 403
     assert reader.get("/").status_code == 200
@@ -72,12 +72,12 @@ def test_sessions_end(reader, database, column, age):
     assert reader.get("/").status_code == 303
 
 
-def test_a_removed_user_is_out_at_once_and_a_namesake_gets_no_session(reader, database):
+def test_a_removed_user_is_out_at_once_and_the_name_is_not_given_out_again(reader, database):
     accounts.remove_user(database, "ann", actor="test")
     assert reader.get("/").status_code == 303
     assert "senonode user add" in reader.get("/login").text
-    accounts.add_user(database, "ann", PASSWORD, "Another Ann")
-    assert reader.get("/").status_code == 303
+    with pytest.raises(AccountError, match="audit trail already knows"):
+        accounts.add_user(database, "Ann", PASSWORD, "Another Ann")
 
 
 def test_guessing_is_throttled_without_locking_out_other_addresses(stranger, database):
@@ -128,19 +128,59 @@ def test_a_viewer_cannot_sign(stranger, database, add_study):
     assert "not review" in answer.text
 
 
-def test_access_is_audited_without_naming_the_patient(reader, stranger, database, add_study):
-    number = add_study(patient_name="SECRET^Name")
-    stranger.log_in("ann", "wrong")
-    reader.listed(search="secret", view="all")
-    reader.get(f"/studies/{number}")
-    reader.get("/export.csv?category=d")
-    assert audit_trail(database)[1:] == [
-        ("ann", "logged-in", None, "testclient"),
-        ("ann", "login-refused", None, "testclient"),
-        ("ann", "listed", None, f"search: studies {number}"),
-        ("ann", "viewed", number, ""),
-        ("ann", "exported", None, "category=['d']"),
-    ]
+def test_a_form_from_before_a_new_login_leads_to_a_fresh_page(reader, add_study):
+    number, old = add_study(), reader.token()
+    reader.post("/logout")
+    reader.log_in("ann")
+    stale = reader.post(f"/studies/{number}/retry?view=dense", csrf=old, work="analysis")
+    assert stale.headers["location"] == f"/studies/{number}?view=dense"
+    assert "out of date" in reader.after(stale)
+    assert "out of date" not in reader.after(stale)
+    assert reader.post("/logout", csrf=old).headers["location"] == "/login"
+    assert reader.get("/").status_code == 303
+    assert reader.post("/logout", csrf=old).headers["location"] == "/login"
+
+
+def test_a_login_form_that_has_lost_its_cookie_is_renewed(stranger):
+    old = stranger.token()
+    stranger.client.cookies.clear()
+    assert "Try again" in stranger.after(stranger.post("/login", csrf=old))
+    assert stranger.log_in("ann").headers["location"] == "/"
+
+
+def test_the_login_form_is_not_shown_to_somebody_who_is_logged_in(reader):
+    assert reader.get("/login?next=/quality").headers["location"] == "/quality"
+
+
+def test_asking_how_long_is_left_does_not_prolong_a_session(reader, database):
+    token = reader.token()
+    with database.write() as session:
+        session.execute(sa.update(Login).values(seen_at=now() - timedelta(minutes=29)))
+    assert [reader.get("/session").json()["seconds"] < 60 for _ in range(2)] == [True, True]
+    assert reader.client.post("/session", data={"csrf": token}).json()["seconds"] > 1700
+
+
+@pytest.mark.parametrize("locked", ["testclient", None])
+def test_an_address_is_unlocked_without_a_new_password(stranger, database, locked):
+    for number in range(50):
+        with pytest.raises(AccountError):
+            accounts.authenticate(database, f"guess{number}", "wrong", "testclient")
+    refusal = stranger.log_in("ann")
+    assert refusal.status_code == 429 and "(testclient)" in refusal.text
+    assert accounts.unlock(database, "elsewhere", actor="test") == 0
+    assert accounts.unlock(database, locked, actor="test") == 50
+    assert stranger.log_in("ann").status_code == 303
+
+
+def test_a_name_is_unlocked_without_a_new_password(stranger, database):
+    assert [stranger.log_in("ann", "wrong").status_code for _ in range(6)][-1] == 429
+    accounts.unlock(database, "Ann", actor="test")
+    assert stranger.log_in("ann").status_code == 303
+
+
+def test_a_new_role_holds_in_a_session_that_is_open(reader, database, add_study):
+    accounts.change_user(database, "ann", full_name=None, role="viewer", actor="test")
+    assert reader.post(f"/studies/{add_study()}/review", result=1).status_code == 403
 
 
 def test_every_answer_has_the_protective_headers(reader, monkeypatch, caplog):
@@ -166,17 +206,20 @@ def test_a_huge_form_is_refused(stranger):
 
 def test_the_commands_manage_users_and_tokens(settings, request):
     def run(*arguments, typed=""):
-        return senonode(*arguments, "--data-dir", settings.data_dir, input=typed)
+        return command(*arguments, "--data-dir", settings.data_dir, typed=typed)
 
-    assert "at least 12" in run("user", "add", "bea", typed="short\n").stderr
+    with pytest.raises(AccountError, match="at least 12"):
+        run("user", "add", "bea", typed="short\n")
     added = run("user", "add", "Bea", "--full-name", "Øst^Bea", typed=f"{PASSWORD}\r\n")
-    assert added.returncode == 0, added.stderr
+    assert "Added reader" in added.stdout
     database = request.getfixturevalue("database")
     assert accounts.authenticate(database, "bea", PASSWORD, "here").full_name == "Øst^Bea"
-    assert run("user", "list").stdout.split() == ["bea", "reader", "Øst^Bea"]
+    run("user", "change", "bea", "--role", "administrator", "--full-name", "West^Bea")
+    assert run("user", "list").stdout.split() == ["bea", "administrator", "West^Bea"]
+    assert "forgotten: 0" in run("user", "unlock", "bea").stdout
     token = run("token", "add", "registry").stdout.strip()
     assert accounts.token_name(database, token) == "registry"
-    assert run("token", "remove", "registry").returncode == 0
+    assert run("token", "remove", "registry").exit_code == 0
     assert accounts.token_name(database, token) is None
 
 
@@ -187,6 +230,8 @@ def test_the_commands_manage_users_and_tokens(settings, request):
         ("token:x", PASSWORD, "X", "A name"),
         ("bea", "a" * 20, "Bea", "easy"),
         ("bea", PASSWORD, "Bea\\Two", "full name"),
+        ("bea", PASSWORD, " ^ ", "at least one letter"),
+        ("retention", PASSWORD, "Bea", "audit trail"),
     ],
 )
 def test_a_bad_user_is_refused(app, database, name, password, full_name, words):

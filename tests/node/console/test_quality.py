@@ -1,124 +1,81 @@
-import random
-from datetime import date, timedelta
+import csv
+import io
+import re
+from collections import Counter
+from datetime import date
 
-import pytest
 import sqlalchemy as sa
-from scipy.stats import hypergeom
 from sklearn.metrics import cohen_kappa_score
 
-from benchmarks.history import MAMMOGRAPHS, SHIFTED, fill
-from senonode.programme.drift import REACH, drifts, find_shift, fisher, shifted_scanners
-from senonode.records import figures
-from senonode.records.base import now
+from benchmarks.history import SHIFTED, fill
 from senonode.records.tables import Delivery, Study
 
-USUAL, DENSER = (10, 40, 40, 10), (4, 24, 48, 24)
+
+def test_the_page_agrees_with_the_export_that_it_links_to(reader, database, add_study):
+    fill(database, 400)
+    add_study(category="d", study_date=None)
+    link = re.search(r'href="(/export.csv[^"]*)"', reader.get("/quality").text)[1]
+    text = reader.get(link.replace("&amp;", "&")).text.removeprefix("\ufeff")
+    rows, words = list(csv.DictReader(io.StringIO(text))), reader.read("/quality")
+
+    def dense(column):
+        graded = [row[column] for row in rows if row[column]]
+        return f"Dense (c or d) {100 * sum(each in 'cd' for each in graded) / len(graded):.1f}%"
+
+    assert f"Studies {len(rows)} {dense('category')}" in words
+    assert dense("machine_category") in reader.read("/quality?whose=software")
+    assert "in no period: 1." in words
+    for code, studies in Counter(r["reason_code"] for r in rows if r["state"] == "skipped").items():
+        assert f" {studies} Skipped {code} " in words
+    waits = sorted(int(row["turnaround_seconds"]) for row in rows if row["turnaround_seconds"])
+    assert f"Half within {waits[(len(waits) - 1) // 2]} s" in words
 
 
-def draw(seed, weights, count):
-    return random.Random(seed).choices("abcd", weights, k=count)
+def test_every_reason_is_given_in_all_of_its_wordings(reader, add_study):
+    for number in range(9):
+        add_study(state="skipped", reason_code=f"code-{number // 2}", reason=f"Sentence {number}.")
+    words = reader.read("/quality")
+    assert all(f"Sentence {number}." in words for number in range(9))
 
 
-def flags(database):
-    with database.read() as session:
-        return {name for name, shifted in shifted_scanners(session).items() if shifted}
-
-
-def change(database, *chosen, **values):
-    with database.write() as session:
-        session.execute(sa.update(Study).where(*chosen).values(**values))
-
-
-@pytest.fixture
-def history(database):
+def test_a_shifted_scanner_and_stuck_deliveries_are_named(reader, database):
     fill(database, 3000)
-    return database
-
-
-@pytest.mark.parametrize("table", [(40, 50, 500, 1000), (0, 150, 300, 3000), (5, 50, 5, 150)])
-def test_fishers_test_agrees_with_scipy(table):
-    hits, drawn, all_hits, total = table
-    law = hypergeom(total, all_hits, drawn)
-    assert fisher(*table) == pytest.approx(2 * min(law.cdf(hits), law.sf(hits - 1)), rel=1e-6)
-
-
-def test_steady_scanners_raise_no_alarm_however_often_they_are_looked_at():
-    for seed, weights in enumerate([USUAL, DENSER, (1, 60, 38, 1)]):
-        series = draw(seed, weights, 6000)
-        assert not any(find_shift(series[now : now + REACH]) for now in range(0, 6000, 20))
-
-
-def test_shifts_are_found_in_either_direction_and_in_spread():
-    for weights in (DENSER, DENSER[::-1], (25, 25, 25, 25)):
-        assert find_shift(draw(1, weights, 300) + draw(2, USUAL, 2000)), weights
-
-
-def test_a_small_shift_or_a_short_history_is_not_flagged():
-    assert find_shift(draw(1, (9, 36, 43, 12), 500) + draw(2, USUAL, 2500)) is None
-    assert find_shift(["d"] * 50 + ["a"] * 99) is None
-    assert find_shift(["d"] * 50 + ["a"] * 100).recent_share == 1
-
-
-def test_the_shifted_scanner_is_flagged_and_named_on_the_page(history, reader):
-    assert flags(history) == {SHIFTED}
-    assert f"The mix on <bdi>{SHIFTED}</bdi> has shifted" in reader.get("/quality").text
-
-
-def test_a_new_calibration_starts_a_new_baseline(history):
-    change(history, Study.id > 2400, density_calibration="ours")
-    assert flags(history) == set()
-
-
-def test_reviews_and_dates_in_the_future_do_not_move_the_flag(history):
-    change(history, Study.id > 2000, reader_category="a")
-    change(history, Study.id < 100, study_date=date(2999, 1, 1))
-    assert flags(history) == {SHIFTED}
-
-
-def test_a_scanner_out_of_use_stops_alarming(history):
-    change(history, Study.scanner == SHIFTED, study_date=date.today() - timedelta(days=200))
-    with history.read() as session:
-        assert [drifts(session)[name].idle for name in MAMMOGRAPHS] == [False, False, True]
-    assert flags(history) == set()
-
-
-def test_the_pages_kappa_agrees_with_scikit_learn(history, reader):
-    change(history, study_date=date.today())
-    pairs = sa.select(Study.reader_category, Study.category).where(Study.reader_category != "")
-    with history.read() as session:
-        kappa = cohen_kappa_score(*zip(*session.execute(pairs), strict=True), weights="quadratic")
-    assert f"Quadratic kappa <b>{kappa:.2f}</b>" in reader.get("/quality").text
-
-
-def test_counts(database, add_study):
-    add_study(category="a", reader_category="d", study_date=date(2026, 1, 31))
-    add_study(category="c", reader_category="c", review_outdated=True, failed_images=1)
-    add_study(reader_impression="malignant", scanner="US")
-    add_study(state="skipped", reason="Implant.", study_date=date(2026, 2, 1))
-    with database.read() as session:
-        found = figures.tallies(session)
-        assert found.by_month == {
-            "2026-01": figures.Tally(3, 0, 1, {"a": 1, "c": 1}),
-            "2026-02": figures.Tally(1, 1, 0),
-        }
-        assert found.by_scanner["US"] == figures.Tally(1)
-        assert figures.reasons(session) == [(1, "skipped", "Implant.")]
-        assert figures.agreement(session) == {("d", "a"): 1, ("malignant", "no outline"): 1}
-
-
-def test_turnaround_runs_to_the_first_delivery_of_live_studies(database):
-    fill(database, 4)
-    start = now()
-    change(database, received_at=start)
-    change(database, Study.id > 1, backfilled=True)
     with database.write() as session:
-        for delivery in session.scalars(sa.select(Delivery)):
-            delivery.delivered_at = start + timedelta(seconds=10 * delivery.id)
-    with database.read() as session:
-        assert figures.turnarounds(session) == [10]
+        failed = {"state": "failed", "error": "Out of resources."}
+        session.execute(sa.update(Delivery).where(Delivery.id == 1).values(failed))
+    words = reader.read("/quality")
+    assert re.findall(r"The mix on (.*?)(?: · .*?)? has shifted", words) == [SHIFTED]
+    assert re.search(r"stuck now .* Failed 1 [\d: -]+ Out of resources", words)
+
+
+def test_two_units_of_one_model_have_a_row_each(reader, add_study):
+    for unit in ("Room 1", "Room 1", "Room 2"):
+        add_study(category="b", unit=unit)
+    words = reader.read("/quality")
+    assert "Phantom One · Room 1 2 " in words and "Phantom One · Room 2 1 " in words
+    assert "Studies 1 Dense" in reader.read("/quality?unit=Room 2")
+
+
+def test_the_pages_kappa_agrees_with_scikit_learn(reader, database):
+    fill(database, 1000)
+    pairs = sa.select(Study.reader_category, Study.category).where(Study.reader_category != "")
+    with database.write() as session:
+        session.execute(sa.update(Study).values(study_date=date.today()))
+        kappa = cohen_kappa_score(*zip(*session.execute(pairs), strict=True), weights="quadratic")
+    assert f"Quadratic kappa {kappa:.2f} " in reader.read("/quality")
+
+
+def test_readers_who_call_denser_are_advised_to_calibrate_until_they_have(reader, add_study):
+    for software, signed in ["ab", "bc", "cd", "bb", "bc"] * 30:
+        add_study(category=software, reader_category=signed, reviewed=True)
+    words = reader.read("/quality")
+    assert "Reader a b c d a 0 0 0 0 b 30 30 0 0 c 0 60 0 0 d 0 0 30 0" in words
+    assert "likely to help" in words and "senonode calibrate density" in words
+    add_study(category="b", density_calibration="ours")
+    assert "too early to say" in reader.read("/quality")
 
 
 def test_the_page_copes_with_no_studies_and_with_absurd_dates(reader, add_study):
-    assert "No reviews" in reader.get("/quality").text
+    assert "No reviews" in reader.read("/quality")
     add_study(category="a", study_date=date(1, 1, 1))
     assert reader.get("/quality?months=60&scanner=none").status_code == 200

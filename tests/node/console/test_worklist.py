@@ -4,57 +4,50 @@ import pytest
 import sqlalchemy as sa
 
 from benchmarks.history import fill
-from senonode.console.worklist import PAGE, following
-from senonode.records.selection import VIEWS, Selection
-from senonode.records.tables import Delivery
+from senonode.console.worklist import _TITLES, PAGE
+from senonode.records.base import now
+from senonode.records.selection import VIEWS
+from senonode.records.tables import Delivery, Image, Study
+from tests.support.console import audit_trail
 
 
-def test_views(reader, add_study):
-    add_study(category="b")
-    dense = add_study(category="c", borderline="b/c")
-    raised = add_study(category="b", reader_category="d", review_outdated=True)
-    add_study(category="d", reader_category="b")
-    suspicious = add_study(impression="malignant", probability=0.9)
-    add_study(impression="malignant", probability=0.6, reader_impression="benign")
-    skipped = add_study(state="skipped", reason="It is a magnification view.")
-    failed, partly = add_study(state="failed"), add_study(category="a", failed_images=1)
-    assert {view: reader.listed(view=view) for view in VIEWS if view != "all"} == {
-        "dense": [raised, dense],
-        "borderline": [dense],
-        "suspicious": [suspicious],
-        "changed": [raised],
-        "skipped": [skipped],
-        "failed": [partly, failed],
-        "undelivered": [],
-    }
-    assert "It is a magnification view." in reader.get("/").text
+def test_every_view_has_a_tab():
+    assert _TITLES.keys() == VIEWS.keys()
 
 
-def test_no_outline_does_not_read_as_benign(reader, add_study):
-    add_study()
-    page = reader.get("/").text
-    assert "No lesion outlined" in page and "enign" not in page
+def test_a_row_gives_each_breast_and_never_a_verdict_of_the_software(reader, add_study):
+    add_study(lesion_model="m", right_probability=0.4, left_probability=0.6)
+    add_study(lesion_model="m", unknown_side_probability=0.012)
+    add_study(lesion_model="m", left_probability=0.9, reader_left="2", reviewed=True)
+    add_study(lesion_model="m")
+    words = reader.read("/")
+    assert "R 40% 4B range L 60% 4C range" in words
+    assert "No side 1.2% 3 range" in words or "No side 1% 3 range" in words
+    assert "L BI-RADS 2 Reader" in words and "90%" not in words
+    assert words.count("No lesion outlined") == 1
+    assert "enign" not in words and "alignant" not in words
+    assert reader.get("/").text.count('class="state bad') == 1
 
 
-@pytest.mark.parametrize(
-    "typed",
-    [
-        "müller",
-        "Mu\u0308ller",
-        "anna MÜLLER",
-        "Müller, Anna",
-        "MÜLLER^ANNA",
-        " 0042 ",
-        "x_9%",
-        "1.2.3.4.5",
-    ],
-)
-def test_search_finds_what_people_type(reader, add_study, typed):
-    add_study(patient_name="MILLER^ANNA", accession_number="XA99")
-    wanted = add_study(
-        patient_name="MÜLLER^ANNA", patient_id="0042", accession_number="X_9%", uid="1.2.3.4.5"
+def test_an_impression_is_shown_as_it_was_signed(reader, add_study):
+    add_study(lesion_model="m", reader_impression="benign", reviewed=True)
+    assert "Benign Reader" in reader.read("/")
+
+
+def test_a_row_says_why_a_study_has_no_result_or_was_not_sent(reader, add_study):
+    add_study(state="skipped", reason="It is a magnification view.")
+    add_study(
+        category="c", withheld="ris: Only signed results are sent.", mammogram_kind="synthetic"
     )
-    assert reader.listed(search=typed) == [wanted]
+    assert "It is a magnification view." in reader.read("/")
+    assert "Synthetic 2D" in reader.read("/")
+    assert "ris: Only signed results are sent." in reader.read("/?view=withheld")
+
+
+def test_the_list_counts_the_matches_on_all_of_its_pages(reader, add_study):
+    for number in range(PAGE + 5):
+        add_study(patient_name="MÜLLER^ANNA" if number > 1 else "MILLER^ANNA")
+    assert f" {PAGE + 3} studies " in reader.read("/?search=muller")
 
 
 def test_a_bad_filter_is_explained_and_lists_nothing(reader, add_study):
@@ -66,21 +59,29 @@ def test_a_bad_filter_is_explained_and_lists_nothing(reader, add_study):
 
 def test_text_from_dicom_stays_text(reader, add_study):
     markup = '"><script>alert(1)</script>\u202e'
-    texts = ("patient_name", "patient_id", "accession_number", "scanner", "issuer", "reason")
+    texts = (
+        "patient_name",
+        "patient_id",
+        "accession_number",
+        "scanner",
+        "unit",
+        "issuer",
+        "reason",
+    )
     number = add_study(category="c", state="failed", **dict.fromkeys(texts, markup))
-    for path in ("/", f"/studies/{number}", "/quality", f"/?search={markup}&scanner={markup}"):
+    here = f"/studies/{number}"
+    for path in ("/", here, f"{here}/withdraw", "/quality", f"/?search={markup}&scanner={markup}"):
         page = reader.get(path).text
         assert "&lt;script&gt;" in page and "<script>" not in page, path
-    assert "\u202e" not in reader.get(f"/studies/{number}").text
+        assert "\u202e" not in page, path
 
 
-def test_pages_give_every_study_once_newest_first(reader, database, add_study):
-    fill(database, 2 * PAGE + 10)
-    undated, old = add_study(study_date=None), add_study(study_date=date(2001, 1, 1))
+def test_pages_give_every_study_once_newest_first(reader, add_study):
+    numbers = [add_study() for _ in range(PAGE + 5)]
+    old = add_study(study_date=date(2001, 1, 1))
     seen = reader.listed()
-    while more := reader.listed(after=seen[-1]):
-        seen += more
-    assert seen == [undated, *range(2 * PAGE + 10, 0, -1), old]
+    assert f"after={seen[-1]}" in reader.get("/").text
+    assert seen + reader.listed(after=seen[-1]) == [*reversed(numbers), old]
 
 
 def test_next_study_stays_within_the_filters(reader, add_study):
@@ -88,18 +89,6 @@ def test_next_study_stays_within_the_filters(reader, add_study):
     onward = reader.get(f"/studies/{last}/next?view=dense").headers["location"]
     assert onward == f"/studies/{first}?view=dense"
     assert reader.get(f"/studies/{first}/next?view=dense").headers["location"] == "/?view=dense"
-
-
-@pytest.mark.parametrize("view", [view for view in VIEWS if view != "undelivered"])
-def test_a_page_of_any_view_is_read_off_an_index(database, add_study, view):
-    after, statements = add_study(), []
-    sa.event.listen(database.engine, "before_cursor_execute", lambda *a: statements.append(a[2:4]))
-    with database.read() as session:
-        following(session, Selection(view=view), after, PAGE)
-        statement, values = statements[-1]
-        plan = session.connection().exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values).all()
-    assert len(plan) == 1, plan
-    assert f"SEARCH studies USING INDEX ix_studies_{'day' if view == 'all' else view}" in plan[0][3]
 
 
 def test_other_results_are_of_the_same_patient_only(reader, add_study):
@@ -112,16 +101,53 @@ def test_other_results_are_of_the_same_patient_only(reader, add_study):
     assert f'"/studies/{nameless}"' not in page
 
 
-def test_a_failed_delivery_can_be_retried(reader, app, database):
+@pytest.fixture
+def undelivered(database):
+    """The numbers of some studies all of whose deliveries have failed."""
     fill(database, 5)
     with database.write() as session:
-        delivery = session.get_one(Delivery, 2)
-        delivery.state, delivery.delivered_at, delivery.error = "failed", None, "Out of resources."
-    assert reader.listed(view="undelivered") == [delivery.study_id]
-    assert "Out of resources." in reader.get(f"/studies/{delivery.study_id}").text
-    elsewhere = reader.post(f"/studies/{delivery.study_id + 1}/retry-delivery", delivery=2)
-    assert "done=nothing" in elsewhere.headers["location"]
-    reader.post(f"/studies/{delivery.study_id}/retry-delivery", delivery=2)
+        failed = {"state": "failed", "delivered_at": None, "error": "Out of resources."}
+        return sorted(
+            set(session.scalars(sa.update(Delivery).values(failed).returning(Delivery.study_id)))
+        )
+
+
+def pending(database):
     with database.read() as session:
-        assert session.get_one(Delivery, 2).state == "pending"
+        return set(session.scalars(sa.select(Delivery.study_id).where(Delivery.state == "pending")))
+
+
+def test_one_click_retries_a_study(reader, app, database, undelivered):
+    number = undelivered[0]
+    assert "Out of resources." in reader.read("/?view=undelivered")
+    assert "Out of resources." in reader.read(f"/studies/{number}")
+    answer = reader.post(
+        f"/studies/{number}/retry?view=undelivered", work="deliveries", back="list"
+    )
+    assert answer.headers["location"] == "/?view=undelivered"
+    assert "deliveries of 1 study" in reader.after(answer)
+    assert pending(database) == {number}
+    assert ("ann", "retried", number, "deliveries") in audit_trail(database)
     app.state.engine.wake.assert_called()
+    assert "nothing" in reader.after(reader.post(f"/studies/{number}/retry", work="analysis"))
+
+
+def test_one_click_retries_a_list_under_its_filters(reader, database, undelivered):
+    with database.read() as session:
+        one = session.get_one(Study, undelivered[1])
+    reader.post(
+        f"/retry?view=undelivered&accession_number={one.accession_number}", work="deliveries"
+    )
+    assert pending(database) == {one.id}
+    reader.post("/retry?view=undelivered", work="deliveries")
+    assert pending(database) == set(undelivered)
+
+
+def test_every_file_without_a_study_can_be_seen(reader, database):
+    damaged = {"sop_class_uid": "", "sender": "PACS", "received_at": now(), "status": "failed"}
+    with database.write() as session:
+        session.add_all(Image(sop_instance_uid=f"9.{n}.9", **damaged) for n in range(PAGE + 2))
+    assert f"{PAGE + 2} files came too damaged" in reader.read("/?view=failed")
+    assert 'href="/strays?after=3"' in reader.get("/strays").text
+    both = reader.read("/strays") + reader.read("/strays?after=3")
+    assert all(both.count(f" 9.{n}.9 ") == 1 for n in range(PAGE + 2))
