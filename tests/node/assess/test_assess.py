@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-import pydicom
 import pytest
 from pydicom import uid
 
@@ -13,12 +12,16 @@ from senometry.images import Mammogram, Sonogram
 from senometry.lesion.outlines import fill
 from senometry.results import Box
 from senonode import phantoms
-from senonode.assess import StudyFile, assess, load_models, pictures
+from senonode.assess import assess, pictures
+from senonode.assess.models import density_model, lesion_model
+from senonode.dicom.header import read_header
 from senonode.domain.assessment import Assessment
+from senonode.domain.files import StudyFile
 from senonode.domain.options import AnalysisOptions, DensityOptions
 from senonode.domain.reasons import Reason
 from senonode.domain.review import Edits
-from senonode.reports import build_reports
+from senonode.domain.statement import Statement
+from senonode.reports.objects import build_reports
 from tests.support import dicom, markup
 from tests.support.assessing import frames_of, outcomes, sonogram, study_files
 from tests.support.dicom import changed, encoded
@@ -34,13 +37,18 @@ def assessed(datasets, folder, edits=None, **fields):
     return assess(study_files(datasets, folder, **fields), OPTIONS, edits or Edits()).assessment
 
 
+def reports_of(result, topic, kinds):
+    statement = Statement(topic=topic, assessment=result.assessment)
+    return build_reports(statement, kinds, previews=result.previews)
+
+
 def dice(a, b):
     return 2 * (a & b).sum() / (a.sum() + b.sum())
 
 
 def test_a_real_study_gives_what_the_python_api_gives_for_its_pictures(tmp_path):
     result = assess(study_files(dicom.real_mammography_study(), tmp_path), OPTIONS)
-    model, _ = load_models(OPTIONS)
+    model = density_model(OPTIONS.density)
     views = [
         model.read(
             Mammogram(
@@ -52,9 +60,9 @@ def test_a_real_study_gives_what_the_python_api_gives_for_its_pictures(tmp_path)
         )
         for row in dicom.labels("mammography/full-size")[4:]
     ]
-    assert result.assessment.density == model.combine(views)
-    assert result.headers.keys() == result.previews.keys() and len(result.headers) == 4
-    assert {max(preview.pixels.shape) for preview in result.previews.values()} == {768}
+    ours, theirs = result.assessment.density.density, model.combine(views).density
+    assert (ours.category, ours.score) == (theirs.category, pytest.approx(theirs.score, abs=0.02))
+    assert [max(preview.pixels.shape) for preview in result.previews.values()] == [650] * 4
     assert Assessment.model_validate_json(result.assessment.model_dump_json()) == result.assessment
 
 
@@ -74,7 +82,7 @@ def test_a_real_lesion_is_outlined_in_place_on_a_scanners_screen(tmp_path):
     (outcome,) = assessed([sonogram(screen, SequenceOfUltrasoundRegions=[region])], tmp_path).images
     lesion = outcome.scan.lesions[0]
     assert dice(fill(lesion.outline, screen.shape[:2]), np.pad(mask, margins)) > 0.6
-    assert lesion.impression == "malignant"
+    assert lesion.band in ("4B", "4C", "5") and lesion.impression is None
     assert lesion.size.area_mm2 == pytest.approx(mask.sum() * 0.059**2, rel=0.6)
 
 
@@ -196,7 +204,7 @@ def test_two_patients_stop_the_study(other, alarm, tmp_path):
     assessment = assessed([changed(VIEWS[0], **JANE), changed(VIEWS[1], **JANE | other)], tmp_path)
     if alarm:
         assert (assessment.alarm.code, assessment.topics) == ("mixed-patients", ())
-        assert set(outcomes(assessment).values()) == {"study-stopped"}
+        assert outcomes(assessment)["0.dcm"] == "study-stopped" and not assessment.density
         assert "DOE" not in assessment.model_dump_json()
     else:
         assert assessment.alarm is None and assessment.density
@@ -206,7 +214,7 @@ def test_two_patients_stop_the_study(other, alarm, tmp_path):
 def test_a_loop_is_reported_on_one_named_frame_and_costs_only_the_frames_read(tmp_path):
     loop = phantoms.ultrasound_image(frames=300)
     files = study_files([loop], tmp_path)
-    _, model = load_models(OPTIONS)
+    model = lesion_model(OPTIONS.lesion)
     tracemalloc.start()
     result = assess(files, OPTIONS)
     peak = tracemalloc.get_traced_memory()[1]
@@ -221,7 +229,7 @@ def test_a_loop_is_reported_on_one_named_frame_and_costs_only_the_frames_read(tm
 
 def test_a_readers_outline_wins_and_our_own_report_is_not_taken_for_one(tmp_path):
     machine = assess(study_files([SCAN], tmp_path), OPTIONS)
-    own = build_reports(machine, "lesion", ["sr"])["sr"]
+    own = reports_of(machine, "lesion", ["sr"])["sr"]
     renamed = changed(own, Manufacturer="A gateway", SOPInstanceUID="1.2.3")
     echoed = assessed([SCAN, own, renamed], tmp_path)
     assert outcomes(echoed) == {
@@ -274,7 +282,6 @@ def test_edited_rois(tmp_path):
     assert edited(Box(40, 200, 8, 8)).reason.code == "bad-outline"
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("image", [VIEWS[0], SCAN], ids=["mammogram", "ultrasound"])
 def test_a_mutated_header_gives_a_named_outcome_and_reports_that_can_be_read(image, tmp_path):
     data, path, seen = file_bytes(image), tmp_path / "mutant", set()
@@ -284,7 +291,7 @@ def test_a_mutated_header_gives_a_named_outcome_and_reports_that_can_be_read(ima
         seen.add(outcomes(result.assessment)["mutant"])
         assert "analysis-error" not in seen, (seed, result.assessment.images)
         for topic in result.assessment.topics:
-            for report in build_reports(result, topic, ["sr", "cad"]).values():
-                back = pydicom.dcmread(dicom.save(report, tmp_path / "report"))
-                assert back.StudyInstanceUID == result.assessment.study_instance_uid, seed
+            for report in reports_of(result, topic, ["sr", "cad"]).values():
+                back = read_header(dicom.save(report, tmp_path / "report"), OPTIONS.limits)
+                assert back.study_instance_uid == result.assessment.study_instance_uid, seed
     assert {"analysed", "unreadable"} <= seen

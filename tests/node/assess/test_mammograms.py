@@ -7,7 +7,6 @@ from pydicom import uid
 from senometry.results import Box
 from senonode import phantoms
 from senonode.assess import assess, pictures
-from senonode.assess.models import density_model
 from senonode.dicom import codecs
 from senonode.domain.files import StudyFile
 from senonode.domain.options import AnalysisOptions, Limits
@@ -118,13 +117,6 @@ def test_boxes_are_in_the_sources_own_pixels(tmp_path):
     )
     same = assessed([FINE], tmp_path, rois={FINE.SOPInstanceUID: view.rois}).images[0].view
     assert same.density.score == pytest.approx(view.density.score, abs=0.02)
-
-
-def test_a_fine_real_view_gives_what_the_python_api_gives(real, tmp_path):
-    whole = pictures.read_mammogram(header_of(real, tmp_path), "L", "MLO", Limits())
-    direct = density_model(OPTIONS.density).read(whole)
-    (outcome,) = assessed([real], tmp_path).images
-    assert outcome.view.density.score == pytest.approx(direct.density.score, abs=0.03)
 
 
 def synthetic(image):

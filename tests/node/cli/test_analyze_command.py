@@ -11,6 +11,7 @@ import pytest
 from senonode import phantoms
 from senonode.assess import assess
 from senonode.batch.catalogue import Catalogue
+from senonode.dicom.header import read_header
 from senonode.domain.assessment import Assessment
 from senonode.domain.files import StudyFile
 from senonode.domain.options import AnalysisOptions, Limits
@@ -55,10 +56,25 @@ def test_the_table_shows_results_and_bad_files_give_status_1(tmp_path):
         f"senonode: {tmp_path}/[bold]\ufffd[2J.dcm: It is not a DICOM file.",
         f"senonode: {paths[0]}: The file ends too early: it was cut short in transfer or storage.",
     ]
-    for expected in ("BI-RADS density", "Probability of cancer", "4 analysed, 1 failed", "L MLO"):
+    for expected in ("BI-RADS density", "corresponds to BI-RADS", "4 analysed, 1 failed", "L MLO"):
         assert expected in run.stdout
-    assert "PHANTOM" not in run.stdout
+    assert "PHANTOM" not in run.stdout and "malignant" not in run.stdout
     assert len(list(tmp_path.glob("out/*"))) == len(list(tmp_path.glob("out/*-sr3d.dcm"))) == 2
+
+
+def test_faulty_identities_reach_the_reports_unchanged_and_nothing_is_quoted(tmp_path):
+    long_uid = "1.2.840." + "0123456789" * 6
+    faults = {"PatientName": "Zebedee" * 12, "PatientID": "Zebedee" * 12, "StudyID": "Zebedee" * 3}
+    for number, image in enumerate((VIEWS[0], SCAN)):
+        uids = {"SOPInstanceUID": f"{long_uid}.{number}", "SeriesInstanceUID": "1.2.Zebedee"}
+        save(changed(image, StudyInstanceUID=long_uid, **uids | faults), tmp_path / f"{number}.dcm")
+    strict = os.environ | {"PYTHONWARNINGS": "error"}
+    run = senonode("analyze", tmp_path, "--out", tmp_path / "out", env=strict)
+    assert (run.returncode, run.stderr) == (0, "")
+    reports = [read_header(path, Limits()) for path in tmp_path.glob("out/*")]
+    assert [report.study_instance_uid for report in reports] == [long_uid] * 5
+    assert all(pydicom.uid.UID(report.reference.sop_instance_uid).is_valid for report in reports)
+    assert sum(f"{long_uid}.0".encode() in report.path.read_bytes() for report in reports) >= 2
 
 
 def test_an_alarm_and_a_limit_from_the_settings_file_give_status_1(tmp_path):
@@ -90,7 +106,8 @@ codecs.decode = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 def test_a_decoder_that_crashes_costs_only_its_image(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(CRASHING_DECODER)
     save_all([VIEWS[0], encoded(VIEWS[1], pydicom.uid.RLELossless)], tmp_path / "in")
-    run = senonode("analyze", tmp_path / "in", "--json", env=os.environ | {"PYTHONPATH": tmp_path})
+    search = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    run = senonode("analyze", tmp_path / "in", "--json", env=os.environ | {"PYTHONPATH": search})
     study = json.loads(run.stdout)
     assert run.returncode == 1 and study["density"]
     assert [image["status"] for image in study["images"]] == ["analysed", "failed"]
