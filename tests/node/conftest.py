@@ -25,7 +25,7 @@ from senonode.records.selection import Selection
 from senonode.records.spool import Spool
 from senonode.records.tables import Result, Study
 from tests.support.faults import MoodyPacs
-from tests.support.hospital import Ris
+from tests.support.hospital import RisListener
 from tests.support.needs import program
 from tests.support.node import save, write_config
 from tests.support.orthanc import private_network
@@ -124,7 +124,7 @@ def pacs():
 
 @pytest.fixture
 def ris():
-    with Ris() as ris:
+    with RisListener() as ris:
         yield ris
 
 

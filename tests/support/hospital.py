@@ -3,6 +3,7 @@
 import socketserver
 import sqlite3
 import threading
+from collections import defaultdict
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from pydicom import uid
 
 from senonode import phantoms
 from tests.support.dicom import changed
+from tests.support.ris import Ris, segments
 
 CATEGORIES = {"129716005": "a", "129717001": "b", "129718006": "c", "129719003": "d"}
 COMPOSITION, PROBABILITY_OF_CANCER = "129715009", "111047"
@@ -66,7 +68,7 @@ def on_pacs(reports):
     return held
 
 
-class Ris(socketserver.ThreadingTCPServer):
+class RisListener(socketserver.ThreadingTCPServer):
     """An HL7 listener that accepts every message, unless it is ``rejecting``."""
 
     daemon_threads = True
@@ -86,32 +88,40 @@ class Ris(socketserver.ThreadingTCPServer):
         return {"name": "ris", "kind": "hl7", "host": host, "port": port} | rules
 
     def history(self):
-        """The patient id, OBR-25 and density category of each message."""
+        """The patient id, the last OBR-25 and the density category of each message."""
         return [
-            (_patient(each), _field(each, "OBR", 25), _category(_observations(each)))
+            (
+                segments(each, "PID")[0][3].split("^")[0],
+                segments(each, "OBR")[-1][25],
+                _category(each),
+            )
             for each in self.messages
         ]
 
-    def observations(self):
-        """By patient id and topic, OBR-25 and the observations that stand after every message.
-
-        As in a real RIS, an observation stays until it is replaced, deleted or cancelled.
-        """
-        filed = {}
+    def filed(self):
+        """By patient id and topic, what stands after every message, the final result first."""
+        ris, found = Ris(), defaultdict(list)
         for message in self.messages:
-            key = _patient(message), PROCEDURES[_field(message, "OBR", 4).split("^")[0]]
-            status, earlier = _field(message, "OBR", 25), filed.pop(key, ("", {}))[1]
-            standing = earlier | _observations(message)
-            if status != "X":
-                filed[key] = status, {k: v for k, v in standing.items() if v[11] not in "DXW"}
-        return filed
+            ris.receive(message)
+        for each in sorted(ris.results, key=lambda each: each.status == "P"):
+            found[each.patient_id, PROCEDURES[each.service]].append(each)
+        return found
 
     def held(self):
-        """By patient id and topic, the category or None, and whether the result is final."""
+        """By patient id and topic, the category or None, and whether all of it is final."""
         return {
-            key: Held(_category(standing), status in "FC")
-            for key, (status, standing) in self.observations().items()
+            key: Held(CATEGORIES.get(found[0].values.get(COMPOSITION)), found[-1].status != "P")
+            for key, found in self.filed().items()
         }
+
+    def probabilities(self, patient_id):
+        """The probabilities of cancer that stand for a patient."""
+        return [
+            value
+            for each in self.filed()[patient_id, "lesion"]
+            for (code, _), (value, _) in each.observations.items()
+            if code == PROBABILITY_OF_CANCER
+        ]
 
 
 class _Connection(socketserver.StreamRequestHandler):
@@ -120,29 +130,17 @@ class _Connection(socketserver.StreamRequestHandler):
         while piece := self.rfile.read1():
             block += piece
             if block.endswith(b"\x1c\r"):
-                message = [line.split("|") for line in block[1:-3].decode().split("\r")]
+                message = block[1:-2].decode()
                 code, block = "AR" if self.server.rejecting else "AA", b""
                 if code == "AA":
                     self.server.messages.append(message)
-                answer = f"MSH|^~\\&|||||||ACK|1|P|2.5\rMSA|{code}|{message[0][9]}\r"
+                answer = f"MSH|^~\\&|||||||ACK|1|P|2.5\rMSA|{code}|{message.split('|')[9]}\r"
                 self.wfile.write(b"\x0b" + answer.encode() + b"\x1c\r")
 
 
-def _field(message, segment, number):
-    return next(fields for fields in message if fields[0] == segment)[number]
-
-
-def _patient(message):
-    return _field(message, "PID", 3).split("^")[0]
-
-
-def _observations(message):
-    return {(obx[3].split("^")[0], obx[4]): obx for obx in message if obx[0] == "OBX"}
-
-
-def _category(observations):
-    values = [obx[5] for (code, _), obx in observations.items() if code == COMPOSITION]
-    return CATEGORIES.get(values[0].split("^")[0]) if values else None
+def _category(message):
+    stated = [x for x in segments(message, "OBX") if x[3].startswith(COMPOSITION) and x[11] != "D"]
+    return CATEGORIES[stated[0][5].split("^")[0]] if stated else None
 
 
 def woman(name):

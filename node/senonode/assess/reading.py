@@ -53,8 +53,11 @@ def read_files(
     entries: Sequence[Entry], deleted: Sequence[StudyFile], readers: Mapping[Topic, TopicReader]
 ) -> list[ReadFile]:
     """Read the files that are there, and recall what is known of those that are not."""
+    small = [entry for entry in entries if not entry.large]
     with ThreadPoolExecutor(_THREADS) as threads:
-        read = list(threads.map(partial(_read, readers), entries))
+        done = dict(zip(small, threads.map(partial(_read, readers), small), strict=True))
+    # Large objects are read one at a time, which bounds the memory that a study takes.
+    read = [done.get(entry) or _read(readers, entry) for entry in entries]
     for file in deleted:
         if file.kept:
             copy = _rescored(file.kept, readers)

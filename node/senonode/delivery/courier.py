@@ -70,9 +70,8 @@ class Courier:
         done: _Round,
     ) -> None:
         # A name may have been given to another kind of destination while deliveries waited.
-        takes_objects = "hl7" not in destination.kinds
         for each in batch:
-            if takes_objects != bool(each.report):
+            if destination.takes_objects != bool(each.report):
                 done.errors[each.id] = "The destination is now of another kind."
         fitting = {key: parcel for key, parcel in parcels.items() if key not in done.errors}
         if not fitting:

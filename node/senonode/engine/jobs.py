@@ -39,7 +39,9 @@ class Draft:
 
 def import_reports() -> None:
     """Load the report writers before the first study needs them."""
-    import senonode.reports.objects  # noqa: F401
+    from senonode.reports import objects
+
+    objects.warm_up()
 
 
 def warm_up(options: AnalysisOptions) -> tuple[Provenance, Provenance]:

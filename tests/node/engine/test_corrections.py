@@ -23,7 +23,6 @@ from tests.support.dicom import changed, encoded
 from tests.support.faults import evidence
 from tests.support.hospital import (
     FATTY,
-    PROBABILITY_OF_CANCER,
     Held,
     content,
     documents,
@@ -50,11 +49,6 @@ def listed(site):
 
 def uids(datasets):
     return {each.SOPInstanceUID for each in datasets}
-
-
-def probabilities(ris, key=("A", "lesion")):
-    standing = ris.observations()[key][1]
-    return [obx[5] for (code, _), obx in standing.items() if code == PROBABILITY_OF_CANCER]
 
 
 def drawn(report):
@@ -111,14 +105,14 @@ def test_a_side_fixed_by_rejection_leaves_one_lesion_and_deletes_the_other(hospi
     study = hospital.feed([rejection_note([wrong], "113037"), right])
     assert (study.left_probability, study.right_probability) == (None, study.probability)
     assert on_pacs(pacs.received) == {("A", "lesion"): Held(1)}
-    assert len(probabilities(ris)) == 1
+    assert len(ris.probabilities("A")) == 1
 
 
 def test_a_lesion_that_a_revision_drops_is_deleted_in_the_ris(hospital, ris):
     hospital.feed([scan(), scan(1, None)])
-    assert len(probabilities(ris)) == 1
+    assert len(ris.probabilities("A")) == 1
     hospital.feed([rejection_note([scan()])])
-    assert probabilities(ris) == []
+    assert ris.probabilities("A") == []
 
 
 @pytest.mark.parametrize("expired", [False, True])

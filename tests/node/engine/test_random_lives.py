@@ -26,7 +26,6 @@ from tests.support.dicom import changed, encoded, save_all
 from tests.support.hospital import (
     DENSE,
     FATTY,
-    PROBABILITY_OF_CANCER,
     Held,
     documents,
     on_pacs,
@@ -242,8 +241,7 @@ class Life:
             for key, held in pacs.items()
         }
         if "lesion" in fresh.topics and not lesions_signed:
-            standing = self.ris.observations()[self.patient, "lesion"][1]
-            told = [key for key in standing if key[0] == PROBABILITY_OF_CANCER]
+            told = self.ris.probabilities(self.patient)
             assert len(told) == len({breast for breast, _ in lesions})
         (row,), (study,) = self.site.exported(), self.site.rows(Study)
         assert (row["machine_category"], row["reader_category"]) == (software, category)

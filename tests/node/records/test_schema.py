@@ -6,6 +6,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import senonode.records.accounts
+import senonode.records.archive
+import senonode.records.destinations
+import senonode.records.refusals
 import senonode.records.selection  # noqa: F401
 from senonode.config import load_settings
 from senonode.errors import SetupError
