@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import assert_never
 
-from senonode.console.pages import BREAST_NAMES, person
+from senonode.console.pages import person
 from senonode.domain import patients
 from senonode.domain.assessment import BREASTS, Assessment, Breast
 from senonode.domain.statement import CAUSES, Statement
@@ -109,7 +109,7 @@ def _of_the_reading(topic: Topic, before: Assessment, after: Assessment) -> Iter
             for breast in BREASTS:
                 was, now = _highest(before, breast), _highest(after, breast)
                 if was != now:
-                    side = BREAST_NAMES[breast]
+                    side = wording.BREAST_NAMES[breast]
                     yield f"{side}: the software's reading went from {was} to {now}."
         case _:
             assert_never(topic)

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import get_args
 from urllib.parse import urlencode, urlsplit
 
 import jinja2
@@ -15,21 +16,12 @@ from senonode import __version__
 from senonode.console import notices
 from senonode.console.access import form_token, give_secret, secret_of
 from senonode.console.notices import Notice
-from senonode.domain.review import Review
+from senonode.domain.review import BiRads, Review
 from senonode.domain.subject import Subject
 from senonode.domain.text import printable
 from senonode.domain.topics import TOPICS
 from senonode.records.accounts import IDLE_TIME
-from senonode.reports import wording
-
-BREAST_NAMES = {"R": "Right breast", "L": "Left breast", "unknown": "Side not recorded"}
-BI_RADS_NAMES = dict.fromkeys(("0", "1", "2", "3", "4", "4A", "4B", "4C", "5"), "")
-MARKINGS = {
-    None: "found by the software",
-    "outline": "drawn by a reader",
-    "click": "chosen by a reader",
-    "calipers": "marked by calipers",
-}
+from senonode.reports import findings, wording
 
 
 def person(name: str) -> str:
@@ -44,7 +36,9 @@ def person(name: str) -> str:
 def decision_in_words(review: Review) -> str:
     """Such as "density c" or "right breast BI-RADS 2, left breast BI-RADS 4A"."""
     parts = [f"density {review.category}"] if review.category else []
-    parts += [f"{BREAST_NAMES[b].lower()} BI-RADS {given}" for b, given in review.bi_rads.items()]
+    parts += [
+        f"{wording.BREAST_NAMES[b].lower()} BI-RADS {given}" for b, given in review.bi_rads.items()
+    ]
     if review.impression:
         parts.append(review.impression)
     return ", ".join(parts)
@@ -89,13 +83,12 @@ templates = jinja2.Environment(
 templates.globals.update(
     link=link,
     wording=wording,
+    findings=findings,
+    band_of=band_of,
     version=__version__,
     CATEGORIES=CATEGORIES,
+    BI_RADS=get_args(BiRads),
     TOPICS=TOPICS,
-    BREAST_NAMES=BREAST_NAMES,
-    BI_RADS_NAMES=BI_RADS_NAMES,
-    MARKINGS=MARKINGS,
-    band_of=band_of,
 )
 templates.filters.update(
     person=person,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
@@ -11,10 +11,11 @@ from sqlalchemy.orm import Session
 
 from senometry.advice import Advice, calibration_advice
 from senometry.agreement import weighted_kappa
-from senometry.results import BANDS, CATEGORIES
+from senometry.results import BANDS, CATEGORIES, Impression
 from senonode.console.access import Node
 from senonode.console.fields import filters_of
 from senonode.console.pages import render
+from senonode.domain.review import BiRads
 from senonode.programme import drift
 from senonode.records import figures
 from senonode.records.figures import Tally, Turnaround
@@ -25,7 +26,7 @@ router = APIRouter()
 
 _WAITS = {5: "5 s", 15: "15 s", 60: "1 min", 300: "5 min", 900: "15 min", 3600: "1 h", 86400: "1 d"}
 _LEAST_FOR_KAPPA = 20
-_BI_RADS = ("0", "1", "2", "3", "4", "4A", "4B", "4C", "5")
+_SIGNED_AS = (*get_args(BiRads), *get_args(Impression))
 
 Pairs = Counter[tuple[str, str]]
 """How often each answer of a reader met each answer of the software."""
@@ -81,8 +82,7 @@ def quality_page(
         turnaround=turnaround and _turnaround(turnaround),
         pairs=pairs,
         kappa=_kappa(pairs["density"]),
-        # Decisions of benign or malignant were signed under earlier releases.
-        lesion_rows=[each for each in (*_BI_RADS, "benign", "malignant") if each in signed_as],
+        lesion_rows=[each for each in _SIGNED_AS if each in signed_as],
         lesion_columns=("none", *BANDS),
         least_for_test=drift.WINDOWS[0] + drift.LEAST_BASELINE,
         least_for_kappa=_LEAST_FOR_KAPPA,

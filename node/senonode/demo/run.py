@@ -144,7 +144,7 @@ def _items(item: Dataset, *codes: str) -> Iterator[str]:
         if name and name[0].CodeValue in codes:
             if child.ValueType == "NUM":
                 percent = float(child.MeasuredValueSequence[0].NumericValue)
-                value = f"{percent} %, in the range of BI-RADS {band_of(percent / 100)}"
+                value = f"{percent} %, which corresponds to BI-RADS {band_of(percent / 100)}"
             else:
                 value = child.get("TextValue") or child.ConceptCodeSequence[0].CodeMeaning
             yield f"{name[0].CodeMeaning}: {value}"

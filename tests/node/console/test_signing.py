@@ -85,7 +85,7 @@ def test_each_breast_is_read_and_signed_apart(site, ann):
     )
     words = ann.read("/studies/1")
     assert re.search(
-        r"Right breast Image 1 \S+% probability of cancer, in the range of BI-RADS", words
+        r"Right breast Image 1 \S+% probability of cancer, which corresponds to BI-RADS", words
     )
     assert "Left breast No lesion outlined. This does not rule out" in words
     assert "ound by the software" in words
@@ -169,7 +169,7 @@ def test_the_page_gives_the_prior_category_and_why_a_result_was_not_sent(make_si
     site.sign(category="d")
     site.feed(mammograms(2, PatientID="7"))
     words = logged_in(create_app(site.engine), "ann").read("/studies/2")
-    assert "Before: d on 2024-03-01" in words
+    assert "Previous density: d on 2024-03-01" in words
     assert "Not sent. pacs: Only signed results are sent." in words
 
 

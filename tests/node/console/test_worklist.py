@@ -22,7 +22,7 @@ def test_a_row_gives_each_breast_and_never_a_verdict_of_the_software(reader, add
     add_study(lesion_model="m")
     words = reader.read("/")
     assert "R 40% 4B range L 60% 4C range" in words
-    assert "No side 1.2% 3 range" in words or "No side 1% 3 range" in words
+    assert "No side 1% 3 range" in words
     assert "L BI-RADS 2 Reader" in words and "90%" not in words
     assert words.count("No lesion outlined") == 1
     assert "enign" not in words and "alignant" not in words
