@@ -84,6 +84,7 @@ class ModelFolder:
         return cls(path, f"{task}-{_name(manifest)}", manifest["settings"], manifest["files"])
 
     def has(self, file: str) -> bool:
+        """Whether the manifest lists ``file``."""
         return file in self.digests
 
     def read(self, file: str) -> bytes:
@@ -96,10 +97,12 @@ class ModelFolder:
         return content
 
     def arrays(self, file: str) -> dict[str, NDArray[Any]]:
+        """The arrays in an npz file, by name."""
         with np.load(io.BytesIO(self.read(file)), allow_pickle=False) as archive:
             return dict(archive)
 
     def network(self, file: str) -> Network:
+        """The network in an ONNX file."""
         return Network(self.read(file))
 
 
@@ -118,11 +121,13 @@ def write_calibration(path: Path, task: Task, *, model: str, parameters: Mapping
 
 @dataclass(frozen=True)
 class StoredCalibration:
+    """A calibration file's content, checked against the model that is to use it."""
+
     name: str
     """For ``Provenance.calibration``."""
     parameters: Mapping[str, Any]
     departs_from: Mapping[str, Any]
-    """The own calibration of the earlier model that it was fitted for; empty if it fits as is."""
+    """The entry in ``senometry.earlier`` of the model that it was fitted for, or else empty."""
 
 
 def read_calibration(path: Path, task: Task, *, model: str) -> StoredCalibration:

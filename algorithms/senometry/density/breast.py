@@ -92,7 +92,8 @@ def find_breast(mammogram: Mammogram, spacing_mm: float) -> Breast:
     if max(_contacts(mask.T)) > max(_contacts(mask)):
         frame, grid, mask = frame.transposed(), grid.T, mask.T
     left, right = _contacts(mask)
-    if right > left:
+    # A breast that fills the detector touches both sides alike, and is brighter at the chest.
+    if right > left or (right == left and _brighter_on_the_right(grid)):
         frame, grid, mask = frame.mirrored(), grid[:, ::-1], mask[:, ::-1]
     # Fat can be as black as air, but there is no air between the skin and the chest wall.
     mask = np.logical_or.accumulate(mask[:, ::-1], axis=1)[:, ::-1]
@@ -147,6 +148,11 @@ def _contacts(mask: Mask) -> tuple[int, int]:
     band = round(_CONTACT_MM / GRID_MM)
     left, right = span(mask[:, :band].any(axis=1)), span(mask[:, -band:].any(axis=1))
     return left.stop - left.start, right.stop - right.start
+
+
+def _brighter_on_the_right(grid: Picture) -> bool:
+    band = round(_CONTACT_MM / GRID_MM)
+    return bool(grid[:, -band:].mean() > grid[:, :band].mean())
 
 
 def _hangs_upwards(grid: Picture, mask: Mask) -> bool:

@@ -10,16 +10,21 @@ from numpy.typing import ArrayLike
 
 from senometry.arrays import Floats
 from senometry.density.averaging import combine
+from senometry.density.breast import Breast
+from senometry.density.digest import Digest, digest_inputs
 from senometry.density.ordinal import GRADES, Correction, CutPoints, density_of
 from senometry.density.rules import RULES, Rule
+from senometry.density.screen import Screen
 from senometry.density.texture import TextureScale, measure
-from senometry.density.whole import NETWORK_FILE, network_score
+from senometry.density.whole import Whole, breast_crop, read_whole
 from senometry.errors import ModelError, UnusableImageError
 from senometry.images import Mammogram
 from senometry.modelfiles import ModelFolder, Network, predecessors, read_calibration
-from senometry.results import CATEGORIES, Box, DensityResult, Provenance, ViewReading
+from senometry.results import CATEGORIES, Box, Density, DensityResult, Provenance, ViewReading
 
 RULES_FILE = "classifiers.npz"
+SCREEN_FILE = "screen.npz"
+"""Holds the ``Screen`` and the ``Digest``, which belong to the folder's networks."""
 
 
 def over_categories(rule: Rule, vectors: Floats) -> Floats:
@@ -54,8 +59,13 @@ class DensityModel:
     """``None`` for one of the paper's classifiers as published."""
     fused: bool = False
     """Whether this is the default model and not one of the paper's classifiers."""
-    network: Network | None = None
+    networks: Sequence[Network] = ()
     texture_weight: float = 1.0
+    screen: Screen
+    screen_networks: Sequence[Network]
+    """A model with no screen of its own borrows the shipped one, and the networks that it reads."""
+    digest: Digest | None = None
+    """``None`` if views get no ``features``, so that a site can refit only the cut points."""
     correction: Correction | None = None
 
     @classmethod
@@ -69,8 +79,8 @@ class DensityModel:
         """Load the model in ``folder``, or the shipped one.
 
         ``classifier`` is ``default``, or one of the paper's: ``lda``, ``mahalanobis`` or
-        ``naive-bayes``. ``calibration`` is a file of a site's own cut points for that same model
-        and classifier, or for an earlier shipped one. Raises ``ModelError`` when a file is missing,
+        ``naive-bayes``. ``calibration`` is a file of a site's own for that same model and
+        classifier, or for an earlier shipped one. Raises ``ModelError`` when a file is missing,
         damaged or does not fit.
         """
         fused = classifier == "default"
@@ -80,32 +90,46 @@ class DensityModel:
         name = files.name if fused else f"{files.name}-{classifier}"
         kind = RULES["lda" if fused else classifier]
         rule = kind.from_arrays(files.arrays(RULES_FILE), f"{classifier}.")
-        cut_points = network = calibration_name = None
-        texture_weight = 1.0
+        screening = files if files.has(SCREEN_FILE) else ModelFolder.open(None, "density")
+        arrays, screen_networks = screening.arrays(SCREEN_FILE), _networks(screening)
+        networks: Sequence[Network] = ()
+        cut_points = digest = None
+        if fused and screening is files:
+            networks, digest = screen_networks, Digest.from_arrays(arrays, "digest.")
+        elif fused:
+            networks = _networks(files)
         try:
             scale = TextureScale(**files.settings["texture"])
+            texture_weight = float(files.settings["texture_weight"]) if networks else 1.0
             if fused:
                 cut_points = CutPoints.parse(files.settings["cut_points"])
-            if fused and files.has(NETWORK_FILE):
-                network = files.network(NETWORK_FILE)
-                texture_weight = float(files.settings["texture_weight"])
         except (KeyError, TypeError, ValueError) as error:
             raise ModelError(f"the settings of the model in {files.path} are damaged") from error
-        if calibration is not None:
-            stored = read_calibration(calibration, "density", model=name)
-            site = CutPoints.parse(stored.parameters)
-            if cut_points and stored.departs_from:
-                site = site.carried(CutPoints.parse(stored.departs_from), cut_points)
-            calibration_name, cut_points = stored.name, site
-        return cls(
-            provenance=Provenance(model=name, calibration=calibration_name),
+        model = cls(
+            provenance=Provenance(model=name),
             scale=scale,
             rule=rule,
             cut_points=cut_points,
             fused=fused,
-            network=network,
+            networks=networks,
             texture_weight=texture_weight,
+            screen=Screen.from_arrays(arrays, "screen."),
+            screen_networks=screen_networks,
+            digest=digest,
         )
+        return model if calibration is None else model._calibrated(calibration)
+
+    def _calibrated(self, path: Path) -> "DensityModel":
+        stored = read_calibration(path, "density", model=self.provenance.model)
+        cut_points, correction = CutPoints.parse(stored.parameters), None
+        if self.cut_points and stored.departs_from:
+            # A correction reads its own model's features, so only the cut points carry over.
+            cut_points = cut_points.carried(CutPoints.parse(stored.departs_from), self.cut_points)
+        elif "correction" in stored.parameters:
+            count = self.digest.axes.shape[1] if self.digest else 0
+            correction = Correction.parse(stored.parameters["correction"], count)
+        provenance = replace(self.provenance, calibration=stored.name)
+        return replace(self, provenance=provenance, cut_points=cut_points, correction=correction)
 
     def read(self, mammogram: Mammogram, rois: Sequence[Box] | None = None) -> ViewReading:
         """Read one view, placing the ROIs unless squares of 25.6 mm are given. Thread-safe.
@@ -114,26 +138,39 @@ class DensityModel:
         ROI that does not fit, and when there is no ROI and no network to read the breast without.
         """
         measured = measure(mammogram, self.scale, rois)
-        if not measured.rois and self.network is None:
+        breast = measured.breast
+        whole = self._screened(breast)
+        if not measured.rois and not self.networks:
             raise UnusableImageError("the breast has no room for a region of interest")
+        if self.networks and self.networks is not self.screen_networks:
+            whole = read_whole(self.networks, breast_crop(breast, self.networks[0].shape))
         if self.fused:
-            whole = np.nan
-            if self.network is not None:
-                whole = network_score(self.network, measured.breast)
             texture = texture_score(self.rule, measured.features)
-            raw_score = float(fuse(whole, texture, self.texture_weight))
+            score = whole.score if self.networks else np.nan
+            raw_score = float(fuse(score, texture, self.texture_weight))
         else:
             votes = over_categories(self.rule, self.rule.votes(measured.features))
             raw_score = float(votes @ GRADES)
+        features: tuple[float, ...] = ()
+        if self.digest:
+            features = self.digest(digest_inputs(whole.features, measured.features))
         return ViewReading(
             laterality=mammogram.laterality,
             view=mammogram.view,
             rois=measured.rois,
-            breast=measured.breast.box,
-            density=self.cut_points.density(raw_score) if self.cut_points else density_of(votes),
+            breast=breast.box,
+            density=self.density(raw_score, features) or density_of(votes),
             raw_score=raw_score,
-            chest_wall=measured.breast.chest_wall,
+            features=features,
+            chest_wall=breast.chest_wall,
         )
+
+    def density(self, raw_score: float, features: Sequence[float] = ()) -> Density | None:
+        """What this model and its calibration make of a raw score; ``None`` without cut points."""
+        if self.cut_points is None:
+            return None
+        shift = self.correction(features) if self.correction else 0.0
+        return self.cut_points.density(raw_score + shift)
 
     def can_rescore(self, provenance: Provenance) -> bool:
         """Whether views stored under ``provenance`` hold all that ``rescore`` needs.
@@ -147,10 +184,7 @@ class DensityModel:
 
     def rescore(self, view: ViewReading) -> ViewReading:
         """A stored view as ``read`` would give it now. Ask ``can_rescore`` first."""
-        if self.cut_points is None:
-            return view
-        shift = self.correction(view.features) if self.correction else 0.0
-        return replace(view, density=self.cut_points.density(view.raw_score + shift))
+        return replace(view, density=self.density(view.raw_score, view.features) or view.density)
 
     def combine(self, views: Sequence[ViewReading]) -> DensityResult:
         """One result from one or more views of a study, whatever their order.
@@ -160,8 +194,22 @@ class DensityModel:
         """
         return combine(views, self.cut_points, self.provenance, self.correction)
 
+    def _screened(self, breast: Breast) -> Whole:
+        picture, tissue = breast_crop(breast)
+        whole = read_whole(self.screen_networks, (picture, tissue))
+        self.screen.check(
+            whole.features,
+            float(breast.mask.mean()),
+            inverse=lambda: read_whole(self.screen_networks, (1 - picture, tissue)).features,
+        )
+        return whole
+
     @cached_property
     def _same_scores(self) -> set[str]:
         """The names of the models whose raw scores are this one's."""
         earlier = predecessors(self.provenance.model, "density")
         return {self.provenance.model, *(name for name, own in earlier.items() if not own)}
+
+
+def _networks(files: ModelFolder) -> Sequence[Network]:
+    return [files.network(file) for file in sorted(files.digests) if file.endswith(".onnx")]

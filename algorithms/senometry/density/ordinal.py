@@ -59,7 +59,7 @@ class CutPoints:
         return np.interp(BETWEEN_GRADES, self.probabilities(raw_scores) @ GRADES, raw_scores)
 
     def carried(self, old: "CutPoints", new: "CutPoints") -> "CutPoints":
-        """Cut points that depart from a model's own, ``new``, as these depart from ``old``."""
+        """These cut points on another model's scale, where ``new`` means what ``old`` did."""
         shifts = np.interp(self.cuts, old.cuts, np.subtract(new.cuts, old.cuts))
         return CutPoints(tuple((self.cuts + shifts).tolist()), self.slope * new.slope / old.slope)
 

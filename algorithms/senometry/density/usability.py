@@ -1,6 +1,7 @@
 """Refuse pictures whose outline or grain no mammogram has.
 
-The limits lie well outside the range of some 1,900 film and digital mammograms.
+The limits lie well outside the range of some 2,400 film and digital mammograms. A breast
+that fills the detector has no outline to judge; ``senometry.density.screen`` judges its pattern.
 """
 
 import cv2
@@ -13,7 +14,6 @@ from senometry.errors import UnusableImageError
 _LEAST_HEIGHT_MM = 45.0
 _LEAST_DEPTH_MM = 18.0
 _MOST_DEPTH_TO_HEIGHT = 1.3
-_MOST_FILL = 0.96
 _LEAST_CONTACT = 0.45
 _LEAST_CONTRAST = 0.003
 _MOST_GRAIN = 2.0
@@ -22,8 +22,6 @@ _MOST_GRAIN = 2.0
 def check_usable(breast: Breast) -> None:
     """Raise ``UnusableImageError``, with the cause, unless ``breast`` could be one."""
     height_mm, depth_mm = np.multiply(breast.mask.shape, GRID_MM)
-    if breast.mask.mean() > _MOST_FILL:
-        raise UnusableImageError("the picture has no skin line with air beyond it")
     if breast.contact < _LEAST_CONTACT or depth_mm > _MOST_DEPTH_TO_HEIGHT * height_mm:
         raise UnusableImageError("the object in the picture is not shaped like a breast")
     inner = breast.depth_mm > 5

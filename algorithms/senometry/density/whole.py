@@ -1,26 +1,27 @@
 """The whole breast as the network sees it. Training and serving both prepare it here."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
+from senometry.arrays import Floats
 from senometry.density.breast import Breast
 from senometry.density.frame import Mask, Picture, resize
-from senometry.errors import UnusableImageError
 from senometry.modelfiles import Network
 
-NETWORK_FILE = "network.onnx"
-INPUT_SHAPE = (224, 144)
+Crop = tuple[Picture, Mask]
+"""The breast's box at the network's size, and which of its pixels are tissue."""
 
-# In multiples of the distance of the strangest training picture. Another vendor's mammogram gets
-# some latitude; an object that fills its box as hardly any breast does gets none.
-_BOX_FILL, _MOST_NOVELTY = (0.86, 0.93), (1.3, 1.0)
+INPUT_SHAPE = (224, 144)
 
 # The skin is a bright line in digital pictures and unseen on film: it tells of the unit alone.
 _SKIN_MM = 3.0
 _KNOTS = np.linspace(0, 1, 33)
 
 
-def breast_crop(breast: Breast, shape: tuple[int, int] = INPUT_SHAPE) -> tuple[Picture, Mask]:
+def breast_crop(breast: Breast, shape: tuple[int, ...] = INPUT_SHAPE) -> Crop:
     """The breast's box stretched to ``shape``, and which of its pixels are tissue."""
     picture = resize(np.ascontiguousarray(breast.frame.pixels), *shape)
     return picture, resize(breast.depth_mm, *shape) > _SKIN_MM
@@ -41,12 +42,18 @@ def network_input(picture: Picture, tissue: Mask) -> NDArray[np.float32]:
     return planes
 
 
-def network_score(network: Network, breast: Breast) -> float:
-    """The grade, from about 1 (a) to 4 (d), that the whole breast leads one to expect.
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """What a model's networks make of one breast."""
 
-    Raises ``UnusableImageError`` when the network's features lie far from every mammogram's.
-    """
-    score, novelty = network(network_input(*breast_crop(breast, network.shape))[None])
-    if not novelty.item() <= np.interp(breast.mask.mean(), _BOX_FILL, _MOST_NOVELTY):
-        raise UnusableImageError("the pattern in the picture is unlike breast tissue")
-    return float(score.item())
+    score: float
+    """Their mean expected grade, from about 1 (a) to 4 (d)."""
+    features: Floats
+    """Their last layers' inputs, one network after another."""
+
+
+def read_whole(networks: Sequence[Network], crop: Crop) -> Whole:
+    """Show ``crop`` to each of one or more networks."""
+    planes = network_input(*crop)[None]
+    scores, features = zip(*(network(planes) for network in networks), strict=True)
+    return Whole(float(np.mean(scores)), np.concatenate(features, axis=None, dtype=np.float64))

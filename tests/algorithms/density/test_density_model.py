@@ -1,5 +1,6 @@
 """The shipped model. Its accuracy is in the model card: it was fitted on most of these images."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -14,11 +15,14 @@ from pydicom.data import get_testdata_file
 from skimage import data
 
 from senometry.agreement import kappa
-from senometry.density import DensityModel
+from senometry.density import Correction, DensityCalibration, DensityModel, find_breast
 from senometry.errors import ModelError, UnusableImageError
 from senometry.modelfiles import SHIPPED
 from senometry.results import CATEGORIES
+from senometry.training.density.screening import negative, overflowing, passed_off
+from senometry.training.labels import read_samples
 from tests.support.mammograms import half_ellipse, phantom, picture, real_mammograms, tissue
+from tests.support.needs import real_data
 
 NOISE = np.random.default_rng(0).integers(256, size=(600, 450), dtype=np.uint8)
 
@@ -91,15 +95,15 @@ def half(scan):
     [
         (np.zeros((600, 450), np.uint8), "blank"),
         (np.full((600, 450), 30000, np.uint16), "blank"),
-        (NOISE, "no skin line"),
-        (NOISE // 32 + 120, "no skin line"),
-        (data.camera(), "no skin line"),
+        (NOISE, "noise"),
+        (NOISE // 32 + 120, "noise|flat field"),
+        (data.camera(), "unlike breast tissue"),
         (half_ellipse().astype(np.uint8) * 128, "flat field"),
         (half_ellipse() * NOISE, "noise"),
         (tissue(np.hypot(*np.ogrid[-300:300, -225:225]) < 200), "not shaped like a breast"),
         (tissue(half_ellipse(20, 40)), "no breast|too small"),
         (cv2.putText(np.zeros_like(NOISE), "R CC", (50, 99), 0, 2, 255, 5), "no breast"),
-        (half(data.shepp_logan_phantom()), "unlike breast tissue"),
+        (half(data.shepp_logan_phantom()), "flat field|unlike breast tissue"),
         (half_ellipse() * cv2.resize(data.brick(), (450, 600)), "unlike breast tissue"),
         (tissue(half_ellipse()).astype(np.float32), "8-bit or 16-bit"),
         (np.dstack([NOISE] * 3), "8-bit or 16-bit"),
@@ -111,10 +115,72 @@ def test_what_is_no_mammogram_gets_no_category(model, pixels, cause):
         model.read(picture(pixels))
 
 
-def test_a_negative_gets_no_category(model):
-    for mammogram, _ in real_mammograms("full-size", every=2):
+@pytest.fixture(scope="module")
+def unseen():
+    """Four views from a unit that took no part in fitting, at a quarter of their size."""
+    return [resampled(view, 0.25) for view, label in real_mammograms("full-size") if not label]
+
+
+@pytest.mark.parametrize("classifier", ["default", "lda"])
+@pytest.mark.parametrize("painted", [None, 0, 0.05])
+def test_a_negative_gets_no_category_even_with_its_air_painted_black(unseen, classifier, painted):
+    model = DensityModel.load(classifier=classifier)
+    for mammogram in [*unseen, phantom()]:
         with pytest.raises(UnusableImageError):
-            model.read(replace(mammogram, pixels=~mammogram.pixels))
+            model.read(negative(mammogram, painted))
+
+
+def test_a_breast_that_fills_the_detector_is_read_whichever_way_it_points(model, unseen):
+    for mammogram in unseen:
+        cut = overflowing(mammogram, height=0.6, depth=0.75)
+        assert find_breast(cut, 0.4).mask.mean() > 0.93
+        reading, mirrored = model.read(cut), model.read(replace(cut, pixels=cut.pixels[:, ::-1]))
+        assert reading.raw_score == pytest.approx(model.read(mammogram).raw_score, abs=0.5)
+        assert mirrored.raw_score == pytest.approx(reading.raw_score, abs=0.1)
+
+
+@pytest.mark.parametrize("grey", [0.05, 0.2])
+def test_grey_air_with_a_blacked_out_label_reads_as_black_air_does(model, unseen, grey):
+    for mammogram in unseen:
+        plain = model.read(mammogram)
+        pixels = (255 * grey + (1 - grey) * mammogram.pixels).astype(np.uint8)
+        pixels[:100, slice(-120, None) if plain.chest_wall == "left" else slice(120)] = 0
+        reading = model.read(replace(mammogram, pixels=pixels))
+        assert reading.breast.width == pytest.approx(plain.breast.width, rel=0.03)
+        assert reading.raw_score == pytest.approx(plain.raw_score, abs=0.1)
+
+
+def test_ultrasound_from_an_unseen_hospital_gets_no_category(model):
+    for sample in read_samples(real_data("ultrasound/shenzhen-stills/labels.csv"), "lesion")[::15]:
+        with pytest.raises(UnusableImageError):
+            model.read(passed_off(sample.load().pixels))
+
+
+def test_a_view_says_where_its_chest_wall_lies_and_keeps_a_few_short_features(model):
+    view = phantom()
+    turns = (view.pixels, view.pixels[:, ::-1], view.pixels[::-1], view.pixels.T)
+    readings = [model.read(replace(view, pixels=pixels)) for pixels in turns]
+    assert [reading.chest_wall for reading in readings] == ["left", "right", "left", None]
+    assert readings[1].features == pytest.approx(readings[0].features, abs=0.2)
+    assert 100 < len(json.dumps(readings[0].features)) < 400
+
+
+def test_a_stored_view_is_rescored_to_just_what_reading_it_again_would_give(model, tmp_path):
+    stored = model.read(phantom())
+    weights = np.sign(stored.features) / 50
+    correction = Correction(tuple(weights.tolist()), 0.1)
+    site = DensityCalibration((1.5, 2.2, 3.4), 5.0, model.provenance.model, correction)
+    site.save(tmp_path / "site.json")
+    calibrated = DensityModel.load(calibration=tmp_path / "site.json")
+    rescored = calibrated.rescore(stored)
+    assert rescored == calibrated.read(phantom())
+    assert rescored.density.score > site.density(stored.raw_score + 0.1).score
+    assert calibrated.combine([rescored]).density == rescored.density
+    assert model.rescore(rescored) == stored
+
+    replace(site, correction=Correction((1.0,), 0)).save(tmp_path / "short.json")
+    with pytest.raises(ModelError, match="finite weights"):
+        DensityModel.load(calibration=tmp_path / "short.json")
 
 
 @pytest.mark.parametrize("name", ["CT_small.dcm", "examples_overlay.dcm"])

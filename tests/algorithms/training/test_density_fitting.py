@@ -6,12 +6,14 @@ import pytest
 from senometry.agreement import calibration_error, kappa
 from senometry.density import DensityModel, TextureScale
 from senometry.density.rules import expected_grade
-from senometry.errors import ModelError, TrainingDataError
+from senometry.errors import ModelError, TrainingDataError, UnusableImageError
 from senometry.results import CATEGORIES
 from senometry.training.density import calibrate, train
+from senometry.training.density.components import fit_digest
 from senometry.training.density.cutpoints import fit_cut_points
 from senometry.training.density.examples import prepare
 from senometry.training.density.fitting import Fitter, balancing_weights
+from senometry.training.density.screening import fit_screen
 from senometry.training.density.vendors import UNSEEN, imitate
 from senometry.training.labels import read_samples
 from senometry.training.samples import Sample, no_progress
@@ -48,10 +50,18 @@ def test_cut_points_call_each_category_as_often_as_readers_and_stay_calibrated()
     assert calibration_error(grades, probabilities) < 0.04
 
 
+def test_the_rarest_categories_are_called_as_often_as_read_however_vague_the_scores():
+    random = np.random.default_rng(0)
+    scores = random.normal(2.5, 0.45, 5000)
+    grades = np.searchsorted([1.8, 2.5, 3.2], scores + random.logistic(0, 0.22, 5000))
+    called = expected_grade(fit_cut_points(scores, grades).probabilities(scores))
+    assert np.bincount(called) == pytest.approx(np.bincount(grades), rel=0.03)
+
+
 def test_a_category_that_a_site_never_saw_keeps_its_distance():
     scores = np.linspace(2, 3.4, 100)
     fitted = fit_cut_points(scores, np.where(scores > 2.8, 2, 1), prior=(1.6, 2.5, 3.2))
-    assert fitted.cuts == pytest.approx((1.9, 2.8, 3.5), abs=0.02)
+    assert fitted.boundaries == pytest.approx((1.9, 2.8, 3.5), abs=0.02)
 
 
 def test_a_calibration_from_a_hundred_studies_mends_a_shift_and_loads(tmp_path):
@@ -125,11 +135,36 @@ def test_balancing_leaves_the_source_no_clue_to_the_category(two_sources):
 
 
 def test_fusion_trusts_the_score_that_follows_the_labels(two_sources, tmp_path):
-    fitter, everyone = Fitter(two_sources, TextureScale(0.4, 2), tmp_path), np.ones(12, bool)
+    fitter = Fitter(two_sources, TextureScale(0.4, 2), tmp_path)
     good = np.array([example.grade + 1.0 for example in two_sources])
     noise = np.random.default_rng(0).uniform(1, 4, 12)
-    assert fitter.fusion(np.column_stack([good, noise]), everyone)[0] == 0
-    assert fitter.fusion(np.column_stack([noise, good]), everyone)[0] == 1
+    assert fitter.fusion(np.column_stack([good, noise]))[0] == 0
+    assert fitter.fusion(np.column_stack([noise, good]))[0] == 1
+
+
+def test_the_screen_learns_what_it_is_shown_and_refuses_the_rest_as_strange():
+    random, axes = np.random.default_rng(0), np.eye(8)
+    places = {"mammogram": 0 * axes[0], "negative": 7 * axes[0], "other": 7 * axes[1]}
+    shown = np.repeat(list(places), 300)
+    screen = fit_screen(random.normal(size=(900, 8)) + [places[name] for name in shown], shown)
+    screen.check(places["mammogram"], 0.7, lambda: places["negative"])
+    for features, cause in (
+        (0.7 * places["negative"], "negative"),
+        (0.7 * places["other"], "tissue$"),
+        (-12 * axes[0], "tissue$"),
+    ):
+        with pytest.raises(UnusableImageError, match=cause):
+            screen.check(features, 0.7, lambda: places["mammogram"])
+
+
+def test_the_digest_keeps_what_varies_within_a_source_and_not_what_tells_sources_apart():
+    random = np.random.default_rng(0)
+    inputs, sources = random.normal(size=(600, 136)), np.repeat(["film", "digital"], 300)
+    inputs[:, :30] += 3 * (cause := random.normal(size=(600, 1)))
+    inputs[300:, 30:100] += 6
+    inputs[0, 100:] = np.nan
+    first = [view[0] for view in map(fit_digest(inputs, sources), inputs)]
+    assert abs(np.corrcoef(first, cause[:, 0])[0, 1]) > 0.95
 
 
 def test_imitated_and_unseen_processing_change_the_picture_but_keep_the_tissue():

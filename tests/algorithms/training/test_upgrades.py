@@ -1,23 +1,25 @@
-"""What sites made with release 0.1.0 still loads. Never edit the files in ``stored``."""
+"""What sites made with releases 0.1.0 and 0.2.0 still loads. Never edit ``stored``."""
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import special
 
-from senometry.density import CutPoints, DensityModel
+from senometry.density import DensityModel
 from senometry.earlier import OWN_CALIBRATIONS
-from senometry.errors import ModelError, TrainingDataError
+from senometry.errors import ModelError, TrainingDataError, UnusableImageError
 from senometry.images import Sonogram
-from senometry.lesion import LesionCalibration, LesionModel
+from senometry.lesion import LesionModel
 from senometry.lesion.outlines import fill
 from senometry.modelfiles import SHIPPED, ModelFolder, write_calibration, write_manifest
+from senometry.results import Provenance
+from senometry.training.density.screening import negative
 from senometry.training.labels import read_labels, read_scores
 from senonode.phantoms import ultrasound_image
-from tests.support.mammograms import phantom
+from tests.support.mammograms import phantom, real_mammograms
 
 STORED = Path(__file__).parent / "stored"
 OLD_DENSITY, OLD_LESION = "density-831a7d5c859b", "lesion-656b40c57dbb"
@@ -46,23 +48,43 @@ def test_the_record_of_an_old_model_agrees_with_its_manifest(name):
     own = OWN_CALIBRATIONS[name]
     if task == "lesion":
         assert own == pytest.approx(old.settings["calibrations"][classifier], abs=1e-6)
-    elif own:
-        assert CutPoints.parse(own) == CutPoints.parse(old.settings["cut_points"])
-    else:
-        new = ModelFolder.open(None, task)
-        assert new.digests["classifiers.npz"] == old.digests["classifiers.npz"]
-        assert new.settings["texture"] == old.settings["texture"]
+    elif not own:
+        assert ModelFolder.open(None, task).settings["texture"] == old.settings["texture"]
 
 
-def test_a_site_that_read_denser_than_the_old_model_reads_denser_than_the_new():
-    own = DensityModel.load().cut_points
-    site = DensityModel.load(calibration=STORED / "density-default-0.1.0.json")
-    # The file's cut points lie this far below those of the model that it was fitted for.
-    assert np.subtract(own.cuts, site.cut_points.cuts) == pytest.approx(
-        (0.28, 0.36, 0.36), abs=0.05
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_site_that_read_denser_than_the_old_model_reads_denser_than_the_new(release):
+    own, site = (
+        DensityModel.load(calibration=path)
+        for path in (None, STORED / f"density-default-{release}.json")
     )
-    assert site.provenance.model != OLD_DENSITY
+    # Release 0.2.0 read these two as b and c by itself, and as c and d under its file.
+    views = [phantom(dense=0), phantom(dense=0.3)]
+    assert [own.read(view).density.category for view in views] == ["b", "c"]
+    assert [site.read(view).density.category for view in views] == ["c", "d"]
     assert site.provenance.calibration.endswith("-carried-over")
+
+
+def test_views_stored_by_an_earlier_model_are_rescored_only_if_their_scores_still_hold():
+    default, lda = DensityModel.load(), DensityModel.load(classifier="lda")
+    assert not default.can_rescore(Provenance(model=OLD_DENSITY))
+    assert not default.can_rescore(lda.provenance)
+    assert lda.can_rescore(Provenance(model=f"{OLD_DENSITY}-lda"))
+    assert not lda.can_rescore(replace(lda.provenance, calibration="site-1"))
+
+
+def test_a_sites_own_model_with_a_network_of_the_earlier_kind_keeps_its_scores(tmp_path):
+    # Its second output was a distance, and its folder has no screen.
+    shutil.copy(STORED / "constant-score.onnx", tmp_path / "network.onnx")
+    shutil.copy(SHIPPED / "density" / "classifiers.npz", tmp_path)
+    settings = ModelFolder.open(STORED / "density-0.2.0", "density").settings
+    files = ["classifiers.npz", "network.onnx"]
+    write_manifest(tmp_path, "density", {**settings, "texture_weight": 0}, files)
+    model = DensityModel.load(tmp_path)
+    view = model.read(phantom())
+    assert (view.raw_score, view.density.category, view.features) == (2.0, "b", ())
+    with pytest.raises(UnusableImageError, match="negative"):
+        model.read(negative(real_mammograms("full-size", every=8)[0][0], painted=0))
 
 
 def test_a_calibration_of_an_unchanged_classifier_applies_as_it_is():
@@ -72,30 +94,25 @@ def test_a_calibration_of_an_unchanged_classifier_applies_as_it_is():
 
 
 @pytest.mark.parametrize("classifier", ["default", "svm"])
-def test_a_lesion_calibration_moves_the_new_models_log_odds_half_as_far(classifier):
-    path = STORED / f"lesion-{classifier}-0.1.0.json"
-    stored = json.loads(path.read_text())
-    old_site = LesionCalibration.from_parameters("", stored["parameters"])
-    old_own = LesionCalibration.from_parameters("", OWN_CALIBRATIONS[stored["model"]])
+def test_a_stored_lesion_calibration_never_excuses_what_the_new_model_suspects(classifier):
     own = LesionModel.load(classifier=classifier).calibration
+    path = STORED / f"lesion-{classifier}-0.1.0.json"
     site = LesionModel.load(classifier=classifier, calibration=path)
-    for logit in (-3, 0, 2):
-        before, now = ((logit - each.intercept) / each.slope for each in (old_own, own))
-        moved = special.logit([old_site.probability(before), site.calibration.probability(now)])
-        assert moved[1] - logit == pytest.approx((moved[0] - logit) / 2)
-    scores = np.linspace(-6, 3, 400)
-    called = [score for score in scores if own.impression(score) == "malignant"]
+    called = [score for score in np.linspace(-6, 3, 400) if own.impression(score) == "malignant"]
     assert {site.calibration.impression(score) for score in called} == {"malignant"}
     assert site.read(mass()).provenance.calibration.endswith("-carried-over")
 
 
-def test_a_calibration_that_changed_nothing_still_changes_nothing(tmp_path):
-    for task, name in (("density", OLD_DENSITY), ("lesion", OLD_LESION)):
-        write_calibration(tmp_path / task, task, model=name, parameters=OWN_CALIBRATIONS[name])
-    own, site = (DensityModel.load(calibration=path) for path in (None, tmp_path / "density"))
-    assert site.cut_points.probabilities(2.2) == pytest.approx(own.cut_points.probabilities(2.2))
-    own, site = (LesionModel.load(calibration=path) for path in (None, tmp_path / "lesion"))
-    assert site.calibration.probability(-1) == pytest.approx(own.calibration.probability(-1))
+@pytest.mark.parametrize(("then", "now"), [(1 / 9, 1 / 3), (1, 1), (4, 2)])
+def test_a_site_with_other_odds_of_cancer_keeps_part_of_the_difference(tmp_path, then, now):
+    parameters = dict(OWN_CALIBRATIONS[OLD_LESION])
+    parameters["intercept"] += np.log(then)
+    write_calibration(tmp_path / "site.json", "lesion", model=OLD_LESION, parameters=parameters)
+    own, site = (
+        LesionModel.load(calibration=path).read(mass()).lesions[0].probability
+        for path in (None, tmp_path / "site.json")
+    )
+    assert site / (1 - site) == pytest.approx(now * own / (1 - own), rel=0.01)
 
 
 def test_an_old_calibration_is_not_carried_to_another_classifier_or_a_sites_model(tmp_path):
@@ -120,5 +137,5 @@ def test_an_export_that_spans_the_upgrade_gives_the_scores_that_still_hold(tmp_p
     new = ModelFolder.open(None, "density").name
     assert scores(OLD_DENSITY, new, loaded=new) == [1]
     assert scores(f"{OLD_DENSITY}-lda", f"{new}-lda", loaded=f"{new}-lda") == [0, 1]
-    with pytest.raises(TrainingDataError, match="earlier release"):
+    with pytest.raises(TrainingDataError, match=r"earlier release.* reassess"):
         scores(OLD_DENSITY, loaded=new)

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from senometry.arrays import Floats
 from senometry.density import TextureScale, measure, place_rois
 from senometry.density.averaging import view_weights
-from senometry.density.frame import Mask, Picture, resize
+from senometry.density.frame import resize
 from senometry.density.texture import features_at
-from senometry.density.whole import breast_crop
+from senometry.density.whole import Crop, breast_crop
 from senometry.errors import TrainingDataError, UnusableImageError
 from senometry.images import Mammogram
 from senometry.results import Laterality, View
@@ -39,7 +39,7 @@ class Example:
     features: Floats
     reprocessed: Floats | None = None
     """The same ROIs' features under an imitation of another vendor's processing."""
-    crop: tuple[Picture, Mask] | None = None
+    crop: Crop | None = None
 
 
 def texture_scale(samples: Sequence[Sample[Mammogram]]) -> TextureScale:

@@ -5,7 +5,7 @@ that never saw that patient, since a model is more sure of its own training imag
 """
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 from senometry.arrays import Floats
 from senometry.density import CutPoints, TextureScale
 from senometry.density.classifiers import CLASSIFIERS
-from senometry.density.frame import Mask, Picture
-from senometry.density.model import RULES_FILE, fuse, texture_score
+from senometry.density.model import RULES_FILE, SCREEN_FILE, fuse, texture_score
 from senometry.density.rules import Rule
-from senometry.density.whole import NETWORK_FILE, network_input
+from senometry.density.whole import Crop, read_whole
 from senometry.errors import TrainingDataError
 from senometry.images import Mammogram
 from senometry.modelfiles import Network, write_manifest
@@ -53,7 +52,49 @@ def train(
     examples = prepare(samples, scale, fused=network, progress=progress)
     with tempfile.TemporaryDirectory() as folder:
         fitter = Fitter(examples, scale, Path(folder) if network else None, progress)
-        fitter.write(out, fitter.held_out_scores())
+        weight, cut_points = fitter.fusion(fitter.held_out_scores())
+        everything = np.ones(len(examples), bool)
+        write_model(
+            out,
+            scale=scale,
+            rules={name: fitter.rule(everything, name) for name in ("default", *CLASSIFIERS)},
+            networks={"network.onnx": fitter.network(everything, "all")} if network else {},
+            texture_weight=weight,
+            cut_points=cut_points,
+        )
+
+
+def write_model(
+    out: Path,
+    *,
+    scale: TextureScale,
+    rules: Mapping[str, Rule],
+    networks: Mapping[str, bytes],
+    texture_weight: float,
+    cut_points: CutPoints,
+    screen_arrays: Mapping[str, Any] | None = None,
+) -> None:
+    """Write a model's folder. ``rules`` are by classifier, and ``networks`` by file name.
+
+    Without ``screen_arrays``, the model will borrow the shipped model's screen.
+    """
+    out.mkdir(parents=True, exist_ok=True)
+    rule_arrays: dict[str, Any] = {}
+    for name, rule in rules.items():
+        rule_arrays |= rule.to_arrays(f"{name}.")
+    np.savez_compressed(out / RULES_FILE, **rule_arrays)
+    for file, content in networks.items():
+        (out / file).write_bytes(content)
+    files = [RULES_FILE, *networks]
+    if screen_arrays:
+        np.savez_compressed(out / SCREEN_FILE, **screen_arrays)
+        files.append(SCREEN_FILE)
+    settings = {
+        "texture": asdict(scale),
+        "texture_weight": texture_weight,
+        "cut_points": asdict(cut_points),
+    }
+    write_manifest(out, "density", settings, files)
 
 
 @dataclass
@@ -83,24 +124,19 @@ class Fitter:
 
     def scores(self, fit: Rows, test: Rows, name: str) -> Floats:
         """The two scores of the rows ``test`` from a fit to ``fit``; NaN for a missing one."""
-        rule, network = self.rule(fit), self.network(fit, name)
-        read = Network(network) if network else None
-        return np.array(
-            [
-                (
-                    read(network_input(*e.crop)[None])[0].item() if read and e.crop else np.nan,
-                    texture_score(rule, e.features),
-                )
-                for e in self.chosen(test)
-            ]
-        )
+        rule, tested = self.rule(fit), self.chosen(test)
+        texture = [texture_score(rule, example.features) for example in tested]
+        whole = [np.nan] * len(tested)
+        if self.work is not None:
+            networks = [Network(self.network(fit, name))]
+            whole = [read_whole(networks, self._crops[row]).score for row in np.flatnonzero(test)]
+        return np.column_stack([whole, texture])
 
-    def fusion(self, scores: Floats, rows: Rows) -> tuple[float, CutPoints]:
-        """The texture's weight, and cut points, that suit the held-out ``scores`` of ``rows``."""
-        examples = self.chosen(rows)
+    def fusion(self, scores: Floats) -> tuple[float, CutPoints]:
+        """The texture's weight, and cut points, that suit every example's held-out ``scores``."""
 
         def fused(weight: float) -> tuple[Floats, NDArray[np.intp]]:
-            return by_study(examples, fuse(scores[rows, 0], scores[rows, 1], weight))
+            return by_study(self.examples, fuse(scores[:, 0], scores[:, 1], weight))
 
         weight = 1.0
         if self.work is not None:
@@ -121,43 +157,22 @@ class Fitter:
         classifier = CLASSIFIERS["lda" if name == "default" else name]()
         return classifier.fit(np.vstack([features for features, _ in blocks]), labels).rule_
 
-    def network(self, rows: Rows, name: str) -> bytes | None:
+    def network(self, rows: Rows, name: str) -> bytes:
         """The ONNX network fitted to ``rows``, which ``name`` stands for."""
-        if self.work is None:
-            return None
+        assert self.work is not None
         path = self.work / f"{name}.onnx"
         if not path.exists():
             from senometry.training.density.network import export_network, fit_network
             from senometry.training.density.teacher import soften
 
             weights = balancing_weights(self.chosen(rows))
-            targets = soften(self._embeddings[rows], self._grades[rows].astype(float) + 1, weights)
+            targets = soften(self._embeddings[rows], self._grades[rows] + 1.0, weights)
             crops = [self._crops[index] for index in np.flatnonzero(rows)]
             export_network(fit_network(crops, targets, weights, self.progress), path)
         return path.read_bytes()
 
-    def write(self, out: Path, held_out_scores: Floats) -> None:
-        """Fit every part to all the examples and write the model's folder."""
-        everything = np.ones(len(self.examples), bool)
-        arrays: dict[str, Any] = {}
-        for name in ("default", *CLASSIFIERS):
-            arrays |= self.rule(everything, name).to_arrays(f"{name}.")
-        weight, cut_points = self.fusion(held_out_scores, everything)
-        network = self.network(everything, "all")
-
-        out.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(out / RULES_FILE, **arrays)
-        if network:
-            (out / NETWORK_FILE).write_bytes(network)
-        settings = {
-            "texture": asdict(self.scale),
-            "texture_weight": weight,
-            "cut_points": asdict(cut_points),
-        }
-        files = [RULES_FILE, NETWORK_FILE] if network else [RULES_FILE]
-        write_manifest(out, "density", settings, files)
-
     def chosen(self, rows: Rows) -> list[Example]:
+        """The examples of ``rows``."""
         return [self.examples[index] for index in np.flatnonzero(rows).tolist()]
 
     @cached_property
@@ -165,7 +180,7 @@ class Fitter:
         return np.array([example.grade for example in self.examples])
 
     @cached_property
-    def _crops(self) -> list[tuple[Picture, Mask]]:
+    def _crops(self) -> list[Crop]:
         return [example.crop for example in self.examples if example.crop]
 
     @cached_property

@@ -1,184 +1,173 @@
 """Fit the shipped density model and print the figures of its model card.
 
-    python -m senometry.training.density.release FILM.csv DIGITAL.csv OUT WORK
+Each digital set is left out of one network in turn, and the model is the mean of those networks.
+So every network has a unit that it never saw, which places its boundaries and measures it.
 
-The tables are those of CBIS-DDSM and CDD-CESM, with their folds. Finished networks are kept in the
-folder WORK, so a stopped run goes on where it was; empty it after any change to data or code.
+Finished networks are kept in the folder WORK as without-SET.onnx, so a stopped run goes on where
+it was; empty it after any change to data or code.
 """
 
 import argparse
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from senometry import agreement
 from senometry.arrays import Floats
-from senometry.density import DensityModel
+from senometry.density import CutPoints, DensityModel
 from senometry.density.classifiers import CLASSIFIERS
-from senometry.density.frame import Picture, resample
-from senometry.errors import UnusableImageError
-from senometry.images import Mammogram
+from senometry.density.digest import digest_inputs
+from senometry.density.model import fuse, texture_score
+from senometry.density.rules import Rule
+from senometry.density.whole import Crop, read_whole
+from senometry.images import Sonogram
 from senometry.modelfiles import Network
-from senometry.results import CATEGORIES, DensityResult, Provenance
-from senometry.training.density.cutpoints import fit_cut_points
-from senometry.training.density.examples import Example, by_study, prepare, studies, texture_scale
-from senometry.training.density.fitting import Fitter
-from senometry.training.density.vendors import UNSEEN
-from senometry.training.folds import Rows, splits
+from senometry.training.density import card
+from senometry.training.density.components import fit_digest
+from senometry.training.density.cutpoints import fit_cut_points, with_boundaries
+from senometry.training.density.examples import Example, by_study, prepare, texture_scale
+from senometry.training.density.fitting import Fitter, write_model
+from senometry.training.density.screening import Guise, crop_of, fit_screen, guises, passed_off
+from senometry.training.folds import Rows
 from senometry.training.labels import read_samples
-from senometry.training.samples import no_progress
+from senometry.training.samples import Sample, no_progress
 
-# The design was chosen by looking at the other three.
-_UNTOUCHED_FOLDS = (4, 5)
+TEXTURE_WEIGHT = 0.3
+
+_VARIED_OF_A_SOURCE = 300
+_OTHER_PICTURES = 800
 
 
-@dataclass(frozen=True)
-class Reading:
-    study: Sequence[Example]
-    model: DensityModel
-    result: DensityResult
+@dataclass(frozen=True, eq=False)
+class _Shown:
+    """Every picture that the networks were shown: first the examples, then what to screen."""
+
+    sources: NDArray[Any]
+    guises: NDArray[Any]
+    scores: Mapping[str, Floats]
+    """By the name of the network's file, as are ``features``."""
+    features: Mapping[str, Floats]
 
 
 def main() -> None:
+    """Run the command."""
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("film", "digital", "out", "work"):
-        parser.add_argument(name, type=Path)
-    paths = parser.parse_args()
+    parser.add_argument("out", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--film", type=Path, required=True, help="a labels table, with folds")
+    for name, meaning in (
+        ("--digital", "two or more such tables"),
+        ("--ultrasound", "tables of pictures that the screen learns to refuse"),
+        ("--unseen-ultrasound", "tables of pictures on which the screen is measured"),
+    ):
+        parser.add_argument(name, type=Path, nargs="+", required=True, help=meaning)
+    given = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    paths.work.mkdir(parents=True, exist_ok=True)
+    given.work.mkdir(parents=True, exist_ok=True)
 
-    film, digital = (read_samples(table, "density") for table in (paths.film, paths.digital))
-    samples = [*film, *digital]
+    sets = [read_samples(table, "density") for table in (given.film, *given.digital)]
+    film, *digital = (samples[0].source for samples in sets)
+    samples = [sample for each in sets for sample in each]
     scale = texture_scale(samples)
-    fitter = Fitter(prepare(samples, scale, fused=True, progress=no_progress), scale, paths.work)
-    scores = fitter.held_out_scores()
-    fitter.write(paths.out, scores)
+    fitter = Fitter(prepare(samples, scale, fused=True, progress=no_progress), scale, given.work)
+    sources = np.array([example.sample.source for example in fitter.examples])
+    files = {name: f"without-{name}.onnx" for name in digital}
+    networks = {files[name]: fitter.network(sources != name, f"without-{name}") for name in digital}
+    shown = _show(networks, fitter.examples, _sonograms(given.ultrasound))
 
-    # No digital image reaches this model: four film folds fit it and the fifth sets its cut points.
-    is_film = np.array([example.sample.source == film[0].source for example in fitter.examples])
-    fit, tune = is_film & (fitter.folds != 1), is_film & (fitter.folds == 1)
-    film_scores = scores.copy()
-    film_scores[tune] = fitter.scores(fit, tune, "film")
-    model = _models(fitter, film_scores, fit, tune, "film")["default"]
-    print(f"film to digital: {_agreement(_read_studies(model, fitter.chosen(~is_film)))}")
+    def write(out: Path, without: str, rules: Mapping[str, Rule], cut_points: CutPoints) -> None:
+        own = sorted([files[without]] if without else networks)
+        write_model(
+            out,
+            scale=scale,
+            rules=rules,
+            networks={file: networks[file] for file in own},
+            texture_weight=TEXTURE_WEIGHT,
+            cut_points=cut_points,
+            screen_arrays=_screen_and_digest(shown, own, fitter.examples, without),
+        )
 
-    readings: dict[str, list[Reading]] = defaultdict(list)
-    for fit, test in splits(fitter.folds):
-        name = f"without-fold-{fitter.folds[test][0]}"
-        for part, model in _models(fitter, scores, fit, fit, name).items():
-            readings[part] += _read_studies(model, fitter.chosen(test))
-    untouched = [r for r in readings["default"] if r.study[0].sample.fold in _UNTOUCHED_FOLDS]
-    for part, read in {**readings, "default, untouched folds": untouched}.items():
-        for source in (film[0].source, digital[0].source):
-            of_source = [reading for reading in read if reading.study[0].sample.source == source]
-            print(f"{part}, {source}: {_agreement(of_source)}", flush=True)
-    print(f"default, both: {_agreement(readings['default'])}")
-
-    for name, change in _CHANGES.items():
-        print(f"{name}: {_steadiness(untouched, change)}", flush=True)
-
-
-def _models(
-    fitter: Fitter, scores: Floats, fit: Rows, tune: Rows, name: str
-) -> dict[str, DensityModel]:
-    """The default model and its parts, fitted to ``fit`` with cut points from ``tune``."""
-    weight, cut_points = fitter.fusion(scores, tune)
-    default = DensityModel(
-        provenance=Provenance(model=name),
-        scale=fitter.scale,
-        rule=fitter.rule(fit),
-        cut_points=cut_points,
-        fused=True,
-        network=Network(fitter.network(fit, name) or b""),
-        texture_weight=weight,
+    placed = []
+    for name in digital:
+        rule = fitter.rule(sources != name)
+        texture = [texture_score(rule, example.features) for example in fitter.examples]
+        scores = fuse(shown.scores[files[name]][: len(texture)], texture, TEXTURE_WEIGHT)
+        # For its figures, a network gets boundaries from nothing but its own training images.
+        on_film = _cut_points(fitter, scores, sources == film, None)
+        own = _cut_points(fitter, scores, (sources != film) & (sources != name), on_film)
+        own = with_boundaries(own.boundaries, on_film.slope)
+        write(given.work / f"without-{name}", name, {"default": rule}, own)
+        placed.append(_cut_points(fitter, scores, sources == name, own))
+    cut_points = with_boundaries(
+        np.mean([each.boundaries for each in placed], axis=0),
+        float(np.mean([each.slope for each in placed])),
     )
-    alone = fit_cut_points(*by_study(fitter.chosen(tune), scores[tune, 0]))
-    paper = replace(default, fused=False, network=None, cut_points=None)
-    return {
-        "default": default,
-        "network alone": replace(default, texture_weight=0, cut_points=alone),
-        **{name: replace(paper, rule=fitter.rule(fit, name)) for name in CLASSIFIERS},
-    }
+    # Sites' calibrations of the paper's classifiers hold for as long as these do not change.
+    papers = {name: fitter.rule(np.isin(sources, [film, digital[0]]), name) for name in CLASSIFIERS}
+    write(given.out, "", {"default": fitter.rule(sources != ""), **papers}, cut_points)
+
+    for name, samples in zip(digital, sets[1:], strict=True):
+        left_out = DensityModel.load(given.work / f"without-{name}")
+        card.print_left_out(left_out, replace(left_out, cut_points=cut_points), samples)
+    pictures = [passed_off(each.load().pixels) for each in _sonograms(given.unseen_ultrasound)]
+    card.print_categorised("Unseen ultrasound pictures", DensityModel.load(given.out), pictures)
 
 
-def _read(model: DensityModel, mammograms: Iterable[Mammogram]) -> DensityResult | None:
-    """A study's result as the node would give it, or ``None`` if every view is refused."""
-    views = []
-    for mammogram in mammograms:
-        with suppress(UnusableImageError):
-            views.append(model.read(mammogram))
-    return model.combine(views) if views else None
+def _sonograms(tables: Sequence[Path]) -> list[Sample[Sonogram]]:
+    return [sample for table in tables for sample in read_samples(table, "lesion")]
 
 
-def _read_studies(model: DensityModel, examples: Sequence[Example]) -> list[Reading]:
-    groups = ([examples[index] for index in group] for group in studies(examples))
-    results = ((study, _read(model, (view.sample.load() for view in study))) for study in groups)
-    return [Reading(study, model, result) for study, result in results if result]
+def _cut_points(fitter: Fitter, scores: Floats, rows: Rows, prior: CutPoints | None) -> CutPoints:
+    studies = by_study(fitter.chosen(rows), scores[rows])
+    return fit_cut_points(*studies, prior.boundaries) if prior else fit_cut_points(*studies)
 
 
-def _agreement(readings: Sequence[Reading]) -> str:
-    patients = np.arange(len(readings))
-    truth = np.array([max(view.grade for view in reading.study) for reading in readings])
-    densities = [reading.result.density for reading in readings]
-    called = [CATEGORIES.index(density.category) for density in densities]
-    stated = np.array([density.probabilities for density in densities])
-    interval = partial(agreement.bootstrap, patients=patients)
-    return (
-        f"{len(readings)} studies, kappa {interval(agreement.kappa, truth, called)}, "
-        f"exact {agreement.proportion(truth == called, patients=patients)}, "
-        f"AUC {interval(agreement.auc, truth >= 2, stated[:, 2:].sum(axis=1)):.3f}, "
-        f"calibration error {interval(agreement.calibration_error, truth, stated):.3f}, "
-        f"confusion {agreement.confusion(truth, called).tolist()}"
+def _show(
+    networks: Mapping[str, bytes], examples: Sequence[Example], others: Sequence[Sample[Sonogram]]
+) -> _Shown:
+    loaded = {file: Network(content) for file, content in networks.items()}
+    random = np.random.default_rng(0)
+    rows = []
+
+    def show(source: str, crop: Crop, guise: Guise) -> None:
+        rows.append((source, guise, {file: read_whole([loaded[file]], crop) for file in loaded}))
+
+    for example in examples:
+        assert example.crop
+        show(example.sample.source, example.crop, "mammogram")
+    for source in sorted({example.sample.source for example in examples}):
+        samples = [example.sample for example in examples if example.sample.source == source]
+        for index in random.permutation(len(samples))[:_VARIED_OF_A_SOURCE]:
+            for crop, guise in guises(samples[index].load(), random):
+                show(source, crop, guise)
+    for index in random.permutation(len(others))[:_OTHER_PICTURES]:
+        for crop, guise in crop_of(passed_off(others[index].load().pixels), "other", random):
+            show(others[index].source, crop, guise)
+    sources, kinds, wholes = zip(*rows, strict=True)
+    return _Shown(
+        np.array(sources),
+        np.array(kinds),
+        {file: np.array([whole[file].score for whole in wholes]) for file in loaded},
+        {file: np.array([whole[file].features for whole in wholes]) for file in loaded},
     )
 
 
-def _steadiness(readings: Sequence[Reading], change: Callable[[Mammogram], Mammogram]) -> str:
-    """How often one view of each study keeps its category; a refusal counts as a change."""
-    same = []
-    for reading in readings:
-        mammogram = reading.study[0].sample.load()
-        before, after = (_read(reading.model, [m]) for m in (mammogram, change(mammogram)))
-        if before:
-            same.append(after is not None and after.density.category == before.density.category)
-    return f"{len(same)} images, {agreement.proportion(same, patients=range(len(same))):.3f}"
+def _screen_and_digest(
+    shown: _Shown, files: Sequence[str], examples: Sequence[Example], without: str
+) -> dict[str, NDArray[Any]]:
+    features = np.hstack([shown.features[file] for file in files])
+    known = shown.sources != without
+    screen = fit_screen(features[known], shown.guises[known])
+    rows = np.flatnonzero(known[: len(examples)])
+    inputs = np.array([digest_inputs(features[row], examples[row].features) for row in rows])
+    return screen.to_arrays("screen.") | fit_digest(inputs, shown.sources[rows]).to_arrays(
+        "digest."
+    )
 
-
-def _padded(mammogram: Mammogram) -> Mammogram:
-    pixels: NDArray[Any] = np.pad(mammogram.pixels, ((37, 90), (61, 150)))
-    return replace(mammogram, pixels=pixels)
-
-
-def _resampled(mammogram: Mammogram, factor: float) -> Mammogram:
-    old = mammogram.pixels.shape
-    rows, columns = (round(side * factor) for side in old)
-    way = cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
-    down, across = np.multiply(mammogram.spacing_mm, old) / (rows, columns)
-    pixels: NDArray[Any] = cv2.resize(mammogram.pixels, (columns, rows), interpolation=way)
-    return replace(mammogram, pixels=pixels, spacing_mm=(down, across))
-
-
-def _reprocessed(mammogram: Mammogram, process: Callable[[Picture, float], Picture]) -> Mammogram:
-    picture = resample(mammogram.pixels, *mammogram.pixels.shape)
-    shown = process(picture, float(np.mean(mammogram.spacing_mm)))
-    return replace(mammogram, pixels=(shown * 65535).round().astype(np.uint16))
-
-
-_CHANGES: Mapping[str, Callable[[Mammogram], Mammogram]] = {
-    "mirrored": lambda m: replace(m, pixels=m.pixels[:, ::-1]),
-    "padded": _padded,
-    "finer pixels": partial(_resampled, factor=1.5),
-    "coarser pixels": partial(_resampled, factor=0.8),
-    **{name: partial(_reprocessed, process=process) for name, process in UNSEEN.items()},
-}
 
 if __name__ == "__main__":
     main()

@@ -13,8 +13,8 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 from senometry.arrays import Floats
-from senometry.density.frame import Mask, Picture, resize
-from senometry.density.whole import network_input
+from senometry.density.frame import resize
+from senometry.density.whole import Crop, network_input
 from senometry.training.density.network import grey
 from senometry.training.networks import DEVICE, mixed_precision
 from senometry.training.samples import Progress
@@ -28,7 +28,7 @@ _RIDGE_PER_FEATURE = 0.5
 _TEACHER_SHARE = 0.6
 
 
-def embed(crops: Sequence[tuple[Picture, Mask]], progress: Progress) -> Floats:
+def embed(crops: Sequence[Crop], progress: Progress) -> Floats:
     """The mean and spread of the teacher's features over each crop's tissue; one row a crop."""
     backbone = timm.create_model(
         _BACKBONE,

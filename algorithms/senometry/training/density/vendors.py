@@ -1,7 +1,7 @@
 """Imitations of the ways in which vendors process a mammogram for display.
 
-``imitate`` is for training. ``UNSEEN`` holds other operations, kept out of training so that they
-can measure how well a model bears a processing that it has never met.
+``imitate`` and ``augment`` are for training. ``UNSEEN`` holds other operations, kept out of
+training so that they can measure how well a model bears a processing that it has never met.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,6 +10,26 @@ import cv2
 import numpy as np
 
 from senometry.density.frame import Mask, Picture, local_mean
+from senometry.density.whole import Crop
+
+_REPROCESSED_SHARE = 0.85
+
+
+def augment(crop: Crop, random: np.random.Generator) -> Crop:
+    """Another pose, and usually another vendor's processing."""
+    rows, columns = crop[0].shape
+    move = cv2.getRotationMatrix2D((0, rows / 2), random.uniform(-6, 6), random.uniform(0.9, 1.1))
+    move[:, 2] += random.uniform(-0.04, 0.02) * columns, random.uniform(-0.04, 0.04) * rows
+    if random.random() < 0.5:
+        move[1] = np.array([0, 0, rows - 1]) - move[1]
+    both = cv2.warpAffine(np.dstack(crop), move, (columns, rows), flags=cv2.INTER_CUBIC)
+    picture, tissue = np.ascontiguousarray(both[..., 0], np.float32), both[..., 1] > 0.9
+    # A darker window hides the thin rim of the breast, and the outline moves inwards.
+    depth = cv2.distanceTransform(tissue.view(np.uint8), cv2.DIST_L2, 3)
+    tissue &= depth > random.uniform(-6, 6)
+    if random.random() < _REPROCESSED_SHARE:
+        picture = imitate(picture, tissue, random)
+    return picture, tissue
 
 
 def imitate(picture: Picture, inside: Mask, random: np.random.Generator) -> Picture:
