@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,11 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from senometry import agreement
 from senometry.agreement import bootstrap, kappa_interval, proportion
 from senometry.arrays import Floats
-from senometry.density import FEATURE_NAMES, CutPoints, DensityModel, TextureScale, measure
+from senometry.density import FEATURE_NAMES, DensityCalibration, DensityModel, TextureScale, measure
+from senometry.density.averaging import study_features
 from senometry.density.rules import expected_grade
 from senometry.errors import TrainingDataError, UnusableImageError
 from senometry.images import Mammogram
-from senometry.results import CATEGORIES, DensityResult
+from senometry.results import CATEGORIES
 from senometry.training import density, plots
 from senometry.training.density_paper import (
     GROUPINGS,
@@ -27,7 +29,7 @@ from senometry.training.density_paper import (
     density_experiments,
 )
 from senometry.training.folds import patient_folds
-from senometry.training.method import Measure, Method
+from senometry.training.method import Fit, Measure, Method
 from senometry.training.report import Plot, Section, Table
 from senometry.training.samples import Progress, Sample, Score
 from senometry.training.survey import Run, Surveyed
@@ -45,15 +47,33 @@ def _grades(labels: ArrayLike) -> NDArray[np.intp]:
     return np.asarray(np.searchsorted(CATEGORIES, labels))
 
 
+def _kappa(labels: NDArray[Any], verdicts: Floats) -> float:
+    return agreement.kappa(_grades(labels), verdicts[:, 0])
+
+
+def _ranked_probability_score(labels: NDArray[Any], verdicts: Floats) -> float:
+    beyond = _grades(labels)[:, None] > np.arange(len(CATEGORIES) - 1)
+    return float(np.mean((verdicts[:, 1:] - beyond) ** 2))
+
+
 class DensityMethod(Method):
+    """An input is a study's raw score, then its features if every study has them.
+
+    A verdict is the category from 0 to 3, then the probabilities of being beyond a, b and c.
+    """
+
     task = "density"
     title = "Breast density"
+    # Kappa jumps as single studies cross a boundary, and so needs far more studies to show a gain.
+    deciding = "Ranked probability score (lower is better)"
+    confidence = 0.8
     measures: ClassVar[Mapping[str, Measure]] = {
-        "Quadratic kappa": Measure(lambda labels, called: agreement.kappa(_grades(labels), called)),
-        "Exact agreement": Measure(lambda labels, called: np.mean(_grades(labels) == called)),
+        "Quadratic kappa": Measure(_kappa),
+        "Exact agreement": Measure(lambda labels, found: np.mean(_grades(labels) == found[:, 0])),
         "Dense or not, agreement": Measure(
-            lambda labels, called: np.mean(_grades(labels) // 2 == called // 2)
+            lambda labels, found: np.mean(_grades(labels) // 2 == found[:, 0] // 2)
         ),
+        deciding: Measure(_ranked_probability_score, lower_is_better=True),
     }
 
     def load(self, folder: Path | None, classifier: str, calibration: Path | None) -> DensityModel:
@@ -63,29 +83,70 @@ class DensityMethod(Method):
         density.train(samples, out, network=network, progress=progress)
 
     def scores(self, model: DensityModel, samples: Samples, run: Run) -> list[Score]:
-        return [score for score, _ in _studies(model, samples, run)]
+        by_study = defaultdict(list)
+        read = run.each("Reading images", samples, lambda s: (s, model.read(s.load())))
+        for sample, view in read:
+            by_study[sample.patient, sample.study].append((sample, view))
+        scores = []
+        for study in by_study.values():
+            own, views = zip(*study, strict=True)
+            densest = max(own, key=lambda sample: sample.label)
+            score = densest.scored(model.combine(views).raw_score, views)
+            kinds = {sample.extra.get("mammogram_kind", "") for sample in own}
+            scores.append(score if len(kinds) == 1 else replace(score, kind="both"))
+        return scores
 
-    def calibrate(self, model: DensityModel, raw_scores: Floats, labels: NDArray[Any]) -> CutPoints:
-        return density.calibrate(model, raw_scores, labels.tolist())
+    def inputs(self, model: DensityModel, scores: Sequence[Score]) -> Floats:
+        raw_scores = np.array([[score.raw_score] for score in scores])
+        if not all(score.views and all(view.features for view in score.views) for score in scores):
+            return raw_scores
+        features = [study_features(score.views, model.combine(score.views)) for score in scores]
+        return np.hstack([raw_scores, features])
+
+    def remedies(self, inputs: Floats) -> Mapping[str, Fit]:
+        remedies: dict[str, Fit] = {"New boundaries": self.calibrate}
+        if inputs.shape[1] > 1:
+            remedies["A corrected last layer"] = _correct
+        return remedies
+
+    def calibrate(
+        self, model: DensityModel, raw_scores: Floats, labels: NDArray[Any]
+    ) -> DensityCalibration:
+        return density.calibrate(model, raw_scores[:, 0], labels.tolist())
 
     def verdicts(
-        self, model: DensityModel, calibration: CutPoints | None, raw_scores: Floats
+        self, model: DensityModel, calibration: DensityCalibration | None, raw_scores: Floats
     ) -> Floats:
-        cut_points = calibration or model.cut_points
-        if cut_points is None:
-            # The raw score of one of the paper's classifiers is the expected grade, from 1 to 4.
-            return np.floor(raw_scores - 0.5).clip(0, 3)
-        return expected_grade(cut_points.probabilities(raw_scores)).astype(np.float64)
+        scores = raw_scores[:, 0]
+        if calibration and calibration.correction:
+            scores = scores + [calibration.correction(row) for row in raw_scores[:, 1:].tolist()]
+        if cut_points := calibration or model.cut_points:
+            probabilities = cut_points.probabilities(scores)
+            beyond = 1 - probabilities.cumsum(axis=1)[:, :-1]
+            return np.column_stack([expected_grade(probabilities), beyond])
+        # The raw score of one of the paper's classifiers is the expected grade, from 1 to 4.
+        beyond = np.subtract.outer(scores, (1, 2, 3)).clip(0, 1)
+        return np.column_stack([np.floor(scores - 0.5).clip(0, 3), beyond])
+
+    def objection(self, labels: NDArray[Any], before: Floats, after: Floats) -> str:
+        if _kappa(labels, after) > _kappa(labels, before):
+            return ""
+        return "The probabilities improve, but there is no gain in quadratic kappa."
 
     def accuracy(self, model: DensityModel, samples: Samples, run: Run) -> Section:
-        studies = _studies(model, samples, run)
-        if not studies:
+        scores = self.scores(model, samples, run)
+        if not scores:
             raise run.omissions.nothing_left()
-        patients = [score.patient for score, _ in studies]
-        truth = _grades([score.label for score, _ in studies])
-        called = _grades([result.density.category for _, result in studies])
-        probabilities = np.array([result.density.probabilities for _, result in studies])
-        grade = [result.density.score for _, result in studies]
+        return self.stored_accuracy(model, scores)
+
+    def stored_accuracy(self, model: DensityModel, scores: Sequence[Score]) -> Section:
+        results = [model.combine(score.views) for score in scores]
+        patients = np.array([score.patient for score in scores])
+        truth = _grades([score.label for score in scores])
+        called = _grades([result.density.category for result in results])
+        probabilities = np.array([result.density.probabilities for result in results])
+        grade = [result.density.score for result in results]
+        flagged = np.array([result.borderline is not None for result in results])
         dense, called_dense = truth >= 2, called >= 2
         error = bootstrap(agreement.calibration_error, truth, probabilities, patients=patients)
         figures = {
@@ -94,10 +155,18 @@ class DensityMethod(Method):
             "Within one category": proportion(abs(truth - called) <= 1, patients=patients),
             "Dense (c, d) or not: kappa": kappa_interval(dense, called_dense, 2, patients=patients),
             "Dense or not: agreement": proportion(dense == called_dense, patients=patients),
+            "Dense women called dense": proportion(called_dense[dense], patients=patients[dense]),
+            "Other women called not dense": proportion(
+                ~called_dense[~dense], patients=patients[~dense]
+            ),
             "Dense or not: AUC": bootstrap(agreement.auc, dense, grade, patients=patients),
+            "Flagged as borderline": proportion(flagged, patients=patients),
+            "Dense or not: agreement where not flagged": proportion(
+                (dense == called_dense)[~flagged], patients=patients[~flagged]
+            ),
             "Calibration error": error,
         }
-        caption = f"Studies: {len(studies):,}; patients: {len(set(patients)):,}"
+        caption = f"Studies: {len(scores):,}; patients: {len(set(patients)):,}"
         curves = {
             f"{CATEGORIES[cut - 1]} | {CATEGORIES[cut]}": (truth >= cut, grade) for cut in (1, 2, 3)
         }
@@ -161,16 +230,8 @@ def measure_rois(samples: Samples, scale: TextureScale, run: Run) -> Rois:
     )
 
 
-def _studies(model: DensityModel, samples: Samples, run: Run) -> list[tuple[Score, DensityResult]]:
-    by_study = defaultdict(list)
-    for sample, view in run.each("Reading images", samples, lambda s: (s, model.read(s.load()))):
-        by_study[sample.patient, sample.study].append((sample, view))
-    studies = []
-    for views in by_study.values():
-        result = model.combine([view for _, view in views])
-        densest = max((sample for sample, _ in views), key=lambda sample: sample.label)
-        studies.append((densest.scored(result.raw_score), result))
-    return studies
+def _correct(model: DensityModel, inputs: Floats, labels: NDArray[Any]) -> DensityCalibration:
+    return density.calibrate(model, inputs[:, 0], labels.tolist(), inputs[:, 1:])
 
 
 def _cell(found: Agreement) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from senometry.arrays import Floats
@@ -13,6 +14,9 @@ from senometry.modelfiles import Task
 from senometry.training.report import Section
 from senometry.training.samples import Progress, Sample, Score
 from senometry.training.survey import Run, Surveyed
+
+Fit = Callable[[Any, Floats, NDArray[Any]], Any]
+"""From a model, ``Method.inputs`` and their labels, to a calibration that has ``save(path)``."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,11 @@ class Method(ABC):
     task: ClassVar[Task]
     title: ClassVar[str]
     measures: ClassVar[Mapping[str, Measure]]
-    """Shown before and after a calibration. The first decides whether there is a gain."""
+    """Shown before and after a calibration."""
+    deciding: ClassVar[str] = ""
+    """The measure that decides whether there is a gain; by default, the first."""
+    confidence: ClassVar[float] = 0.95
+    """The share of the bootstrap's draws in which there must be one."""
 
     @abstractmethod
     def load(self, folder: Path | None, classifier: str, calibration: Path | None) -> Any:
@@ -45,6 +53,14 @@ class Method(ABC):
     def scores(self, model: Any, samples: Sequence[Sample[Any]], run: Run) -> list[Score]:
         """The raw scores that a calibration is fitted on."""
 
+    def inputs(self, model: Any, scores: Sequence[Score]) -> Floats:
+        """What ``calibrate`` and ``verdicts`` take as ``raw_scores``, a row for each score."""
+        return np.array([score.raw_score for score in scores])
+
+    def remedies(self, inputs: Floats) -> Mapping[str, Fit]:
+        """The calibrations to choose among, by name."""
+        return {"A new curve": self.calibrate}
+
     @abstractmethod
     def calibrate(self, model: Any, raw_scores: Floats, labels: NDArray[Any]) -> Any:
         """A calibration, which has ``save(path)``."""
@@ -54,12 +70,16 @@ class Method(ABC):
         """One row for each raw score, under ``calibration`` or, if ``None``, the model's own."""
 
     def objection(self, labels: NDArray[Any], before: Floats, after: Floats) -> str:
-        """Why a calibration is unsafe even though the first measure gains; empty if it is not."""
+        """Why a calibration is unsafe though the deciding measure gains; empty if it is not."""
         return ""
 
     @abstractmethod
     def accuracy(self, model: Any, samples: Sequence[Sample[Any]], run: Run) -> Section:
         """The model's accuracy on patients that are new to it."""
+
+    @abstractmethod
+    def stored_accuracy(self, model: Any, scores: Sequence[Score]) -> Section:
+        """The same from scores that the model gave earlier."""
 
     @abstractmethod
     def paper(self, images: Sequence[Surveyed], run: Run) -> list[Section]:

@@ -60,6 +60,6 @@ class Score:
     label: str
     scanner: str = ""
     kind: str = ""
-    """Of mammogram, where it is known: ``conventional``, ``synthetic`` or ``mixed``."""
+    """Of mammogram, where it is known: ``conventional``, ``synthetic`` or ``both``."""
     views: tuple[ViewReading, ...] = ()
     """The readings behind a density study's raw score, where they are at hand."""

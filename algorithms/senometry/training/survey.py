@@ -27,6 +27,7 @@ class Omissions:
     """Whether a file could not be read at all."""
 
     def add(self, cause: str, row: object = "") -> None:
+        """Note one omission, with its row of the table if it has one."""
         self.rows[cause[0].upper() + cause[1:].rstrip(".")].append(str(row))
 
     def tables(self) -> list[Table]:
@@ -34,13 +35,18 @@ class Omissions:
         lines = []
         for cause, rows in sorted(self.rows.items(), key=lambda item: -len(item[1])):
             named = [str(row) for row in sorted({int(row) for row in rows if row})]
-            shown = named[:_ROWS_SHOWN] + ["..."] * (len(named) > _ROWS_SHOWN)
+            shown = named if len(named) <= _ROWS_SHOWN else [*named[:_ROWS_SHOWN], "..."]
             lines.append((cause, f"{len(rows):,}", ", ".join(shown)))
         return [Table("Left out", ("Cause", "Count", "Rows of the table"), lines)] if lines else []
 
-    def nothing_left(self) -> TrainingDataError:
+    def summary(self) -> str:
+        """The causes and their counts, to follow a sentence; empty if nothing was left out."""
         causes = "".join(f"\n  {cause} ({len(rows):,})" for cause, rows in self.rows.items())
-        return TrainingDataError(f"Nothing is left to work on. Left out:{causes}")
+        return f" Left out:{causes}" if causes else ""
+
+    def nothing_left(self) -> TrainingDataError:
+        """The error to raise when everything was left out."""
+        return TrainingDataError(f"Nothing is left to work on.{self.summary()}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Match the rows of a labels table to a site's DICOM files, read exactly as the node reads them."""
 
+import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydicom.misc import is_dicom
 
-from senometry.errors import UnusableImageError
+from senometry.errors import TrainingDataError, UnusableImageError
 from senometry.images import Mammogram, Sonogram
 from senometry.lesion.outlines import fill
 from senometry.lesion.scanarea import find_scan_areas
 from senometry.modelfiles import Task
 from senometry.results import Box, Outline
 from senometry.training.labels import (
-    IDENTIFIERS,
     Labels,
     consistent,
     named_path,
@@ -35,26 +35,28 @@ from senonode.assess.colour import has_overlay
 from senonode.assess.reader_outlines import ReaderOutlines
 from senonode.assess.sorting import sort_study
 from senonode.batch.catalogue import Catalogue
+from senonode.batch.matching import Candidate, CandidateIndex, check_unambiguous
 from senonode.dicom.header import read_header
 from senonode.domain import patients
 from senonode.domain.files import StudyFile
 from senonode.domain.options import Limits
 from senonode.domain.reasons import Reason, reason
 from senonode.domain.review import Edits
+from senonode.domain.topics import TOPICS
 from senonode.eligibility.objects import Eligible
 from senonode.errors import UnreadableError
 
 _PLAIN = re.compile(r"\.(png|jpe?g|tiff?|bmp|pgm)$", re.IGNORECASE)
-_TOPICS = {"MG": "density", "US": "lesion"}
 
 
-@dataclass(frozen=True, eq=False)
-class _Image:
+class NoImagesError(TrainingDataError):
+    """No row of the table names any image in the folder."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Image(Candidate):
     """What matching needs of an object. Headers are read again, so that memory stays small."""
 
-    paths: Sequence[Path]
-    """Its copies, the best first."""
-    identifiers: dict[str, str]
     scanner: str
     shape: tuple[int, int]
     verdict: Eligible | Reason
@@ -62,21 +64,32 @@ class _Image:
     outlines: Sequence[Outline]
 
 
-def site_samples(labels: Labels, folder: Path, limits: Limits, run: Run) -> list[Sample[Any]]:
+def site_samples(
+    labels: Labels, folder: Path, limits: Limits, run: Run, without: Path | None = None
+) -> list[Sample[Any]]:
     """A sample for each plain image that the table names, or each DICOM image that a row matches.
 
     What the node would skip is noted in ``run.omissions``. ``TrainingDataError`` for a row that
-    is ambiguous or contradicts the headers, and when no row matches.
+    is ambiguous or contradicts the headers, and when no row matches. The folder ``without``
+    is not searched.
     """
     if any(_PLAIN.search(row["file"]) for row in labels.rows):
         return plain_samples(labels, folder)
-    roots = [named_path(row, "file", folder) if row["file"] else folder for row in labels.rows]
-    index = _Index(_images(list(dict.fromkeys(roots)), labels.task, limits, run))
-    samples = []
-    for row, root in zip(labels.rows, roots, strict=True):
-        images = index.matches(row, root if row["file"] else None)
+    paths = [named_path(row, "file", folder) if row["file"] else None for row in labels.rows]
+    roots = list(dict.fromkeys(path for path in paths if path))
+    if None in paths:
+        roots += _around(folder, without)
+    index = CandidateIndex(_images(roots, labels.task, limits, run), run.omissions)
+    samples, any_named = [], False
+    for row, path in zip(labels.rows, paths, strict=True):
+        images = index.matches(row, labels.dates[row.number], path)
+        if images is None:
+            continue
+        any_named = any_named or bool(images)
         usable = [image for image in images if _fits(image.verdict, row)]
-        _check_unambiguous(row, usable)
+        check_unambiguous(row, usable)
+        if row["mask"] and len(usable) > 1:
+            raise row.error("it has one mask but matches several images; name the image under file")
         samples += [_sample(row, folder, image, limits, run) for image in usable]
         for image in images:
             if isinstance(image.verdict, Reason):
@@ -84,8 +97,27 @@ def site_samples(labels: Labels, folder: Path, limits: Limits, run: Run) -> list
         if not usable:
             run.omissions.add(f"The row matches no usable image for {labels.task}", row.number)
     if not samples:
-        raise run.omissions.nothing_left()
+        error = run.omissions.nothing_left()
+        raise error if any_named else NoImagesError(str(error))
     return consistent(samples)
+
+
+def _around(folder: Path, without: Path | None) -> list[Path]:
+    """Folders and DICOM files that make up ``folder``, but for the folder ``without``."""
+    if without is None or not without.exists():
+        return [folder]
+    here, avoided = folder.resolve(), without.resolve()
+    if here == avoided:
+        return []
+    if here not in avoided.parents:
+        return [folder]
+    parts = []
+    for child in sorted(folder.iterdir()):
+        if child.is_dir():
+            parts += _around(child, without)
+        elif child.is_file() and os.access(child, os.R_OK) and is_dicom(child):
+            parts.append(child)
+    return parts
 
 
 def _images(roots: Sequence[Path], task: Task, limits: Limits, run: Run) -> Iterator[_Image]:
@@ -112,8 +144,11 @@ def _study_images(files: Sequence[StudyFile], task: Task, limits: Limits) -> Ite
     tracings = ReaderOutlines([copies[0] for copies in objects], Edits(), limits)
     for copies in objects:
         header, verdict = copies[0].header, copies[0].verdict
-        topic = verdict.topic if isinstance(verdict, Eligible) else _TOPICS.get(header.modality)
-        if topic != task:
+        if isinstance(verdict, Eligible):
+            on_topic = verdict.topic == task
+        else:
+            on_topic = header.modality == TOPICS[task].modality
+        if not on_topic:
             continue
         drawn = tracings.on(header)
         if mixed:
@@ -129,42 +164,13 @@ def _study_images(files: Sequence[StudyFile], task: Task, limits: Limits) -> Ite
                 "study_instance_uid": header.study_instance_uid,
                 "sop_instance_uid": header.reference.sop_instance_uid,
             },
+            study_date=header.subject.study_date,
             scanner=header.scanner,
             shape=(header.rows, header.columns),
             verdict=verdict,
             frame=frame,
             outlines=drawn.get(frame, ()),
         )
-
-
-def _key(identifier: str) -> str:
-    """A spreadsheet drops a number's leading zeros, and people type in either case."""
-    return identifier.lstrip("0") if identifier.isdigit() else identifier.casefold()
-
-
-class _Index:
-    def __init__(self, images: Iterator[_Image]) -> None:
-        self._by: dict[object, list[_Image]] = defaultdict(list)
-        for image in images:
-            paths = [path.resolve() for path in image.paths]
-            for place in {place for path in paths for place in (path, *path.parents)}:
-                self._by[place].append(image)
-            for column, value in image.identifiers.items():
-                self._by[column, _key(value)].append(image)
-
-    def matches(self, row: Row, path: Path | None) -> list[_Image]:
-        """The images that agree with everything that the row says of them."""
-        given = [column for column in reversed(IDENTIFIERS) if row[column]]
-        if not path and not given:
-            raise row.error(f"it needs a file, or one of {', '.join(IDENTIFIERS)}")
-        found = self._by.get(path.resolve() if path else (given[0], _key(row[given[0]])), [])
-        for column in given:
-            exact = [image for image in found if image.identifiers[column] == row[column]]
-            alike = [i for i in found if _key(i.identifiers[column]) == _key(row[column])]
-            if found and not alike:
-                raise row.error(f"its {column} is not the one in the images that it names")
-            found = exact or alike
-        return found
 
 
 def _fits(verdict: Eligible | Reason, row: Row) -> bool:
@@ -180,27 +186,16 @@ def _fits(verdict: Eligible | Reason, row: Row) -> bool:
     )
 
 
-def _check_unambiguous(row: Row, images: Sequence[_Image]) -> None:
-    def several(column: str) -> bool:
-        return len({image.identifiers[column] for image in images}) > 1
-
-    if several("patient_id"):
-        raise row.error("it matches several patients; add a study_instance_uid")
-    # One order may be carried out in two studies, but a patient's studies are years apart.
-    if several("study_instance_uid") and not row["accession_number"]:
-        raise row.error("it matches several studies; add an accession_number or study_instance_uid")
-    if row["mask"] and len(images) > 1:
-        raise row.error("it has one mask but matches several images; name the image under file")
-
-
 def _sample(row: Row, folder: Path, image: _Image, limits: Limits, run: Run) -> Sample[Any]:
-    ids = image.identifiers
+    cells = {**row.cells, "scanner": image.scanner}
+    if isinstance(image.verdict, Eligible) and image.verdict.view:
+        cells["mammogram_kind"] = "synthetic" if image.verdict.synthetic else "conventional"
     return sample_of(
-        replace(row, cells={**row.cells, "scanner": image.scanner}),
+        replace(row, cells=cells),
         folder,
-        name=ids["sop_instance_uid"],
-        patient=ids["patient_id"] or ids["study_instance_uid"],
-        study=ids["study_instance_uid"],
+        name=image.identifiers["sop_instance_uid"],
+        patient=image.patient,
+        study=image.study,
         source="site",
         load=partial(_load, image, limits, run),
         mask=partial(_mask, image) if image.outlines else None,

@@ -1,23 +1,25 @@
 """``senonode train``, ``evaluate`` and ``calibrate``: the models on a site's own data."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from senonode.cli.common import ConfigFile
-
-
-class Topic(StrEnum):
-    density = "density"
-    lesion = "lesion"
-
+from senonode.cli.common import ConfigFile, DataDir
+from senonode.domain.topics import Topic
 
 Which = Annotated[Topic, typer.Argument(help="The model.")]
 LabelsFile = Annotated[
     Path,
     typer.Argument(exists=True, dir_okay=False, help="The labels table: CSV or a workbook."),
+]
+OptionalLabels = Annotated[
+    Path | None,
+    typer.Argument(
+        exists=True,
+        dir_okay=False,
+        help="The labels table: CSV or a workbook. Without one, the node's signed reviews.",
+    ),
 ]
 Images = Annotated[
     Path | None,
@@ -74,7 +76,7 @@ def train(
     if network and not find_spec("torch"):
         raise SetupError("--network needs torch: pip install 'senonode[train]'")
     check_new(out / MANIFEST)
-    with Session(topic.value, labels, images, config) as session:
+    with Session(topic, labels, images, config) as session:
         sections = site.train(
             session.method, session.samples(), out, network=network, run=session.run
         )
@@ -84,7 +86,7 @@ def train(
 
 def evaluate(
     topic: Which,
-    labels: LabelsFile,
+    labels: OptionalLabels = None,
     images: Images = None,
     out: Annotated[
         Path | None,
@@ -100,11 +102,13 @@ def evaluate(
     ] = None,
     paper: Annotated[bool, typer.Option(help="Run the paper's experiments too.")] = True,
     assume_new: AssumeNew = False,
+    data_dir: DataDir = None,
     config: ConfigFile = None,
 ) -> None:
     """Measure a model against a site's labels, and write an HTML report.
 
-    Patients who took part in fitting the model or its calibration are left out of its figures.
+    Without images, it uses the node's stored results. Patients who took part in fitting the model
+    or its calibration are left out of its figures.
     """
     from senometry.training import site
     from senometry.training.report import render
@@ -116,11 +120,10 @@ def evaluate(
     if out.suffix.lower() not in (".html", ".htm"):
         raise SetupError("The report's name must end in .html.")
     check_writable(out)
-    with Session(topic.value, labels, images, config) as session:
+    with Session(topic, labels, images, config, data_dir) as session:
         choice = session.choice(assume_new, model, classifier, calibration)
-        sections = site.evaluate(
-            session.method, session.samples(), choice, paper=paper, run=session.run
-        )
+        data = session.evidence(calibrating=False)
+        sections = site.evaluate(session.method, data, choice, paper=paper, run=session.run)
         title = f"{session.method.title}: evaluation by senonode {__version__}"
         out.write_text(render(title, sections), encoding="utf-8", errors="replace")
     session.conclude(sections[:2], f"Wrote {out}.")
@@ -128,7 +131,7 @@ def evaluate(
 
 def calibrate(
     topic: Which,
-    labels: LabelsFile,
+    labels: OptionalLabels = None,
     images: Images = None,
     out: Annotated[
         Path | None,
@@ -142,21 +145,22 @@ def calibrate(
     model: Model = None,
     classifier: Classifier = None,
     assume_new: AssumeNew = False,
+    data_dir: DataDir = None,
     config: ConfigFile = None,
 ) -> None:
-    """Refit a model's cut points to about 100 locally read studies.
+    """Fit a model to your readers, from about 200 labelled studies.
 
-    The table may be the CSV from export, which needs no images. Nothing is written unless
-    cross-validation shows a gain.
+    Without images, it uses the node's stored results. Nothing is written unless cross-validation
+    shows a gain.
     """
     from senometry.training import site
     from senonode.cli.session import Session, check_new
 
     out = out or Path(f"{topic}-calibration.json")
     check_new(out)
-    with Session(topic.value, labels, images, config) as session:
+    with Session(topic, labels, images, config, data_dir) as session:
         choice = session.choice(assume_new, model, classifier, None)
-        data = session.labels if session.labels.scored and not images else session.samples()
+        data = session.export() or session.evidence(calibrating=True)
         written, sections = site.calibrate(session.method, data, choice, out, run=session.run)
     if not written:
         session.conclude(sections)

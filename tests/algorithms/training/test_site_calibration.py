@@ -1,29 +1,30 @@
 import csv
-import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from senometry.errors import TrainingDataError
 from senometry.training import site
+from senometry.training.calibration import try_calibration
 from senometry.training.cohort import Cohort, calibration_record
 from senometry.training.density_method import DensityMethod
 from senometry.training.labels import read_labels
 from senometry.training.lesion_method import LesionMethod
+from senometry.training.samples import Score
 from senometry.training.survey import Run
-from senonode.assess import load_models
-from senonode.config import Settings
-from senonode.export import Record
-from senonode.options import AnalysisOptions
-from senonode.records.database import Database
-from senonode.records.tables import Study, now
-from tests.support.node import senonode
+from tests.support.mammograms import phantom
+
+COLUMNS = (
+    *("patient_id", "study_instance_uid", "category", "model", "raw_score", "reader_category"),
+    *("impression", "lesion_model", "lesion_raw_score", "reader_impression", "review_outdated"),
+)
 
 
 def export(path, rows):
-    """A file with the columns of the node's own export."""
+    """A file like the export of release 0.2.0."""
     with path.open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.DictWriter(file, Record.model_fields)
+        writer = csv.DictWriter(file, COLUMNS)
         writer.writeheader()
         for number, row in enumerate(rows):
             writer.writerow({"patient_id": f"p{number}", "study_instance_uid": number, **row})
@@ -64,15 +65,14 @@ def calibrate(method, rows, folder, classifier="default"):
 
 
 @pytest.mark.parametrize("classifier", ["default", "lda"])
-def test_shifted_density_scores_get_cut_points_that_the_node_loads(tmp_path, classifier):
+def test_shifted_density_scores_get_cut_points_that_load(tmp_path, classifier):
     rows = density_rows(0.35, classifier=classifier)
     written, sections = calibrate(DensityMethod(), rows, tmp_path, classifier)
     _, before, after, _ = sections[0].tables[-1].rows[0]
     assert written
     assert float(before.split()[0]) < 0.75 < float(after.split()[0])
 
-    options = {"classifier": classifier, "calibration": tmp_path / "site.json"}
-    model, _ = load_models(AnalysisOptions(density=options))
+    model = DensityMethod().load(None, classifier, tmp_path / "site.json")
     called = [model.cut_points.density(row["raw_score"]).category for row in rows]
     assert np.mean(np.equal(called, [row["reader_category"] for row in rows])) > 0.7
     assert model.provenance.calibration
@@ -80,10 +80,10 @@ def test_shifted_density_scores_get_cut_points_that_the_node_loads(tmp_path, cla
     assert record.members(["p0", "q0"]) == {"p0"}
 
 
-def test_shifted_lesion_scores_get_a_calibration_that_the_node_loads(tmp_path):
+def test_shifted_lesion_scores_get_a_calibration_that_loads(tmp_path):
     rows = lesion_rows(-3)
     assert calibrate(LesionMethod(), rows, tmp_path)[0]
-    _, model = load_models(AnalysisOptions(lesion={"calibration": tmp_path / "site.json"}))
+    model = LesionMethod().load(None, "default", tmp_path / "site.json")
     stated = np.mean([model.calibration.probability(row["lesion_raw_score"]) for row in rows])
     cancers = np.mean([row["reader_impression"] == "malignant" for row in rows])
     assert stated == pytest.approx(cancers, abs=0.02)
@@ -119,28 +119,23 @@ def test_outdated_reviews_do_not_count_towards_the_fewest_patients(tmp_path):
         calibrate(DensityMethod(), rows, tmp_path)
 
 
-def test_the_export_command_feeds_the_calibrate_command(tmp_path):
-    data = tmp_path / "data"
-    with (
-        Database.open(Settings(data_dir=data), create=True) as database,
-        database.write() as session,
-    ):
-        session.add_all(
-            Study(
-                uid=f"1.{number}",
-                patient_id=f"={number}",
-                **dict.fromkeys(("issuer", "patient_name", "accession_number", "scanner"), ""),
-                received_at=now(),
-                last_received_at=now(),
-                state="assessed",
-                category="d",
-                density_model=row["model"],
-                density_raw_score=row["raw_score"],
-                reader_category=row["reader_category"] if number < 100 else None,
+def test_features_that_say_nothing_seldom_lead_to_a_calibration():
+    method, model, trials = DensityMethod(), DensityMethod().load(None, "default", None), []
+    view = model.read(phantom())
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        raw_scores = random.normal(2.5, 0.5, 150)
+        noise = random.logistic(0, 1 / model.cut_points.slope, 150)
+        grades = np.searchsorted(model.cut_points.cuts, raw_scores + noise)
+        scores = [
+            Score(
+                patient=str(number),
+                raw_score=raw_score,
+                label="abcd"[grades[number]],
+                views=(replace(view, raw_score=raw_score, features=tuple(random.normal(size=40))),),
             )
-            for number, row in enumerate(density_rows(0.35))
-        )
-    assert senonode("export", "--data-dir", data, "--out", "all.csv", cwd=tmp_path).returncode == 0
-    done = senonode("calibrate", "density", "all.csv", cwd=tmp_path)
-    assert re.search(r"Patients +100 ", done.stdout), done.stderr
-    assert (tmp_path / "density-calibration.json").exists()
+            for number, raw_score in enumerate(raw_scores)
+        ]
+        trials.append(try_calibration(method, model, scores))
+    assert all(len(trial.verdicts) == 3 for trial in trials)
+    assert sum(not trial.refusal for trial in trials) <= 1

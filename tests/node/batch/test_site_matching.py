@@ -2,12 +2,14 @@ import cv2
 import numpy as np
 import pytest
 
+from senometry.density import DensityModel
 from senometry.errors import TrainingDataError
 from senometry.training.labels import read_labels
 from senometry.training.survey import Run
 from senonode import phantoms
-from senonode.assess import StudyFile, assess, load_models
+from senonode.assess import assess
 from senonode.batch.sitedata import site_samples
+from senonode.domain.files import StudyFile
 from senonode.domain.options import AnalysisOptions, Limits
 from tests.support.markup import blob, presentation_state
 from tests.support.node import save
@@ -21,6 +23,7 @@ def archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("archive")
     for seed, patient in enumerate(["0071", "X9", "X9"]):
         ids = {"PatientID": patient, "AccessionNumber": f"A{seed}", "StudyInstanceUID": f"1.{seed}"}
+        ids["StudyDate"] = f"20{20 + 3 * seed}0304"
         save(phantoms.mammography_study(seed, **SMALL, **ids), folder / f"study{seed}")
     scans = [
         phantoms.ultrasound_image(5, index=index, PatientID="U1", Laterality=side, frames=frames)
@@ -74,6 +77,17 @@ def test_an_ambiguous_match_is_refused(match, text, message):
     assert "X9" not in str(error.value)
 
 
+def test_a_date_chooses_among_a_patients_studies_and_keeps_an_old_label_from_a_new_study(match):
+    samples, run = match(
+        "patient,Study date,density\nX9,2026-03-04,b\nX9,4 Mar 2023,c\n71,2019-03-04,d"
+    )
+    assert {(s.study, s.label) for s in samples} == {("1.2", "b"), ("1.1", "c")}
+    assert run.omissions.rows == {"The row's date is not that of any study that it names": ["4"]}
+
+    samples, _ = match("patient,Report date,density\nX9,2023-03-09,c\n71,2026-03-09,d")
+    assert {(s.study, s.label) for s in samples} == {("1.1", "c")}
+
+
 def test_rows_without_images_are_listed(match):
     samples, run = match("accession,density\nA1,b\nA7,c\nA2,d")
     assert [s.label for s in samples] == ["b", "b", "d", "d"]
@@ -82,7 +96,7 @@ def test_rows_without_images_are_listed(match):
 
 def test_training_sees_what_the_node_sees(match, archive):
     samples, _ = match("accession,density\nA0,c")
-    model, _ = load_models(AnalysisOptions())
+    model = DensityModel.load()
     files = [StudyFile(path, path.name) for path in (archive / "study0").iterdir()]
     served = assess(files, AnalysisOptions()).assessment.density
     assert model.combine([model.read(sample.load()) for sample in samples]) == served
