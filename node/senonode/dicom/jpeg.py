@@ -7,6 +7,7 @@ warning does not reach Python. So it is asked in other ways whether the data las
 import math
 import re
 import struct
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +54,7 @@ def decode_jpeg(data: bytes, shape: tuple[int, int, int]) -> NDArray[Any]:
         raise UnreadableError(FRAME_CUT_SHORT)
     if headers.process == _LOSSLESS:
         return _decode_lossless(data, headers)
-    return _checked_against_filler(_decode(data, headers), data, headers)
+    return _decode_twice(data, headers)
 
 
 def _decode(data: bytes, headers: _Headers) -> NDArray[Any]:
@@ -61,10 +62,12 @@ def _decode(data: bytes, headers: _Headers) -> NDArray[Any]:
     return np.asarray(imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space))
 
 
-def _checked_against_filler(pixels: NDArray[Any], data: bytes, headers: _Headers) -> NDArray[Any]:
+def _decode_twice(data: bytes, headers: _Headers) -> NDArray[Any]:
     """Bytes added after whole data are never read, so they can change only a broken picture."""
     longer = data[:-1].rstrip(b"\xff") + _FILLER + END_OF_IMAGE
-    if not np.array_equal(pixels, _decode(longer, headers)):
+    with_filler = zlib.crc32(_decode(longer, headers).data)
+    pixels = _decode(data, headers)
+    if zlib.crc32(pixels.data) != with_filler:
         raise UnreadableError(FRAME_CUT_SHORT)
     return pixels
 
@@ -78,14 +81,14 @@ def _decode_lossless(data: bytes, headers: _Headers) -> NDArray[Any]:
     """
     rows = headers.shape[0]
     if headers.restart_interval or rows > 65_000:
-        return _checked_against_filler(_decode(data, headers), data, headers)
+        return _decode_twice(data, headers)
     at = headers.rows_at
     pixels = _decode(data[:at] + struct.pack(">H", rows + 2) + data[at + 2 :], headers)
     grey = pixels[rows:] == 1 << headers.precision - 1
     if not grey[1].all():
         raise UnreadableError(FRAME_CUT_SHORT)
     if grey[0].reshape(headers.shape[1], -1).all(axis=0).any():
-        return _checked_against_filler(pixels[:rows], data, headers)
+        return _decode_twice(data, headers)
     return pixels[:rows]
 
 
