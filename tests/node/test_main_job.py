@@ -1,28 +1,13 @@
 """Real images, routed by a real Orthanc with the shipped script, and the reports read back."""
 
-from pathlib import Path
-
 from pydicom import dcmread, uid
 
 from senonode.records.tables import Image
 from tests.support.dicom import real_lesion_image, real_mammography_study
+from tests.support.hospital import CATEGORIES, named
 from tests.support.needs import real_data
 from tests.support.node import Node, save, wait_for
-from tests.support.orthanc import orthanc
-
-ROUTE = Path(__file__).parents[2] / "deploy" / "orthanc-route.lua"
-CATEGORIES = {"129716005", "129717001", "129718006", "129719003"}
-
-
-def named(report, code):
-    """The content items of a report that have a concept name."""
-    for item in report.get("ContentSequence", []):
-        if (
-            item.get("ConceptNameCodeSequence")
-            and item.ConceptNameCodeSequence[0].CodeValue == code
-        ):
-            yield item
-        yield from named(item, code)
+from tests.support.orthanc import ROUTE, orthanc
 
 
 def test_orthanc_routes_everything_and_gets_the_results(network, tmp_path):

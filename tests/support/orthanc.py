@@ -16,6 +16,7 @@ import requests
 from tests.support.needs import program
 from tests.support.node import wait_for
 
+ROUTE = Path(__file__).parents[2] / "deploy" / "orthanc-route.lua"
 _CLONE_NEWNET = 0x40000000
 _PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 
@@ -70,6 +71,22 @@ class Orthanc:
     def upload(self, path):
         self.http.post(f"{self.url}/instances", path.read_bytes(), timeout=60).raise_for_status()
 
+    def store(self, datasets):
+        for dataset in datasets:
+            dataset.save_as(file := BytesIO(), enforce_file_format=True)
+            self.http.post(f"{self.url}/instances", file.getvalue(), timeout=60).raise_for_status()
+
+    def delete(self, dataset):
+        (found,) = self.http.post(
+            f"{self.url}/tools/lookup", dataset.SOPInstanceUID, timeout=60
+        ).json()
+        self.http.delete(self.url + found["Path"], timeout=60).raise_for_status()
+
+    def locate_node(self, port):
+        """Tell Orthanc on which port SENONODE listens."""
+        entry = ["SENONODE", "127.0.0.1", port]
+        self.http.put(f"{self.url}/modalities/senonode", json=entry, timeout=60).raise_for_status()
+
     def reports(self):
         """What senonode has made."""
         query = {"Level": "Instance", "Query": {"Manufacturer": "senonode"}}
@@ -83,7 +100,7 @@ def orthanc(folder, **configuration):
     executable = program("Orthanc")
     if not _PLUGIN.exists():
         pytest.skip("needs Orthanc's DICOMweb plugin")
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     defaults = {
         "StorageDirectory": str(folder),
         "IndexDirectory": str(folder),
@@ -91,6 +108,9 @@ def orthanc(folder, **configuration):
         "DicomModalities": {"senonode": ["SENONODE", "127.0.0.1", 11112]},
     }
     (folder / "orthanc.json").write_text(json.dumps(defaults | configuration))
-    with server([executable, folder / "orthanc.json"], 8042):
+    with (
+        (folder / "log").open("a") as log,
+        server([executable, folder / "orthanc.json"], 8042, stderr=log),
+    ):
         wait_for(lambda: listening(4242))
         yield Orthanc()

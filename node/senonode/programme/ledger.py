@@ -1,61 +1,120 @@
-"""What a backfill has fetched, and whether the node has room for more."""
+"""What the node holds of the archive's studies, and what it has asked the archive for."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import timedelta
-from itertools import islice
 
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 
-from senonode.records.archive import ArchiveStudy
+from senonode.domain.topics import TOPICS, Modality
+from senonode.records.archive import ArchiveStudy, ErasedStudy, digest
 from senonode.records.base import now
 from senonode.records.database import Database
-from senonode.records.status import running
-from senonode.records.tables import Study
+from senonode.records.tables import Delivery, Image, Report, Study
 
-_MOST_WAITING = 8
-
-
-def still_to_fetch(database: Database, uids: Iterable[str], *, silent: bool) -> list[str]:
-    """Leave out what came in live, and what an earlier run fetched for the same purpose."""
-    live = sa.select(Study.uid).where(~Study.backfilled, Study.state != "skipped")
-    fetched = sa.select(ArchiveStudy.uid).where(ArchiveStudy.retrieved)
-    if not silent:
-        fetched = fetched.where(~ArchiveStudy.silent)
-    wanted: list[str] = []
-    remaining = iter(uids)
-    with database.read() as session:
-        while chunk := list(islice(remaining, 500)):
-            known = set(session.scalars(live.where(Study.uid.in_(chunk))))
-            known.update(session.scalars(fetched.where(ArchiveStudy.uid.in_(chunk))))
-            wanted += [uid for uid in chunk if uid not in known]
-    return wanted
+_EXPECTED_FOR = timedelta(seconds=10)
+_RENEW_SECONDS = 2
 
 
-def request(database: Database, uid: str, *, silent: bool) -> None:
-    """From now until ``finish``, intake files this study's images as the archive's."""
+@dataclass(frozen=True)
+class Holding:
+    """What the records say of one of the archive's studies."""
+
+    study: Study | None
+    request: ArchiveStudy | None
+    barred: bool
+    """An operator withdrew or erased it, so only the PACS's own sending brings it back."""
+    without_result: set[Modality]
+    """The modalities of which it has no result, and none on the way."""
+
+
+def holding(session: Session, study_uid: str) -> Holding:
+    """Look a study up by its UID."""
+    study = session.scalar(sa.select(Study).where(Study.uid == study_uid))
+    request = session.get(ArchiveStudy, study_uid)
+    if study is None:
+        erased = session.get(ErasedStudy, digest(study_uid)) is not None
+        return Holding(None, request, erased, {facts.modality for facts in TOPICS.values()})
+    images = session.execute(
+        sa.select(Image.topic, Image.reason_code).where(Image.study_id == study.id).distinct()
+    ).all()
+    withdrawn = any(image.reason_code == "withdrawn" for image in images)
+    topics = {image.topic for image in images}
+    lacking = {facts.modality for topic, facts in TOPICS.items() if topic not in topics}
+    return Holding(study, request, withdrawn, lacking)
+
+
+def instances_held(session: Session, study_uid: str) -> set[str]:
+    """Every instance that has arrived, whatever became of it, and the reports that were sent."""
+    study_id = sa.select(Study.id).where(Study.uid == study_uid).scalar_subquery()
+    arrived = sa.select(Image.sop_instance_uid).where(Image.study_id == study_id)
+    sent = (
+        sa.select(Report.sop_instance_uid)
+        .join(Delivery, Delivery.report_id == Report.id)
+        .where(Delivery.study_id == study_id, Delivery.offered)
+    )
+    return set(session.scalars(sa.union(arrived, sent)))
+
+
+def unusable(session: Session, instances: Collection[str]) -> set[str]:
+    """Those of some instances that came too damaged or too large to be filed under a study."""
+    strays = sa.select(Image.sop_instance_uid).where(Image.study_id.is_(None))
+    return set(session.scalars(strays.where(Image.sop_instance_uid.in_(instances))))
+
+
+@contextmanager
+def asking(database: Database, study_uid: str, *, silent: bool, unmarked: bool) -> Iterator[None]:
+    """A request to the archive, during which intake files what answers it as the archive's.
+
+    ``unmarked`` says that the answer may look like live work. All of the study's objects are then
+    taken for the archive's, but only until the block ends or, if the process dies, for seconds.
+    """
     with database.write() as session:
-        session.merge(ArchiveStudy(uid=uid, silent=silent, retrieved=False))
+        request = _request(session, study_uid)
+        request.silent, request.retrieved, request.arrivals = silent, False, 0
+        request.expected_until = now() + _EXPECTED_FOR if unmarked else None
+        if silent:
+            session.execute(sa.update(Study).where(Study.uid == study_uid).values(silent=True))
+    expect = sa.update(ArchiveStudy).where(
+        ArchiveStudy.uid == study_uid, ArchiveStudy.expected_until.is_not(None)
+    )
+    ended = threading.Event()
+
+    def renew() -> None:
+        while not ended.wait(_RENEW_SECONDS):
+            with suppress(sa.exc.OperationalError), database.write() as session:
+                session.execute(expect.values(expected_until=now() + _EXPECTED_FOR))
+
+    threading.Thread(target=renew, name="archive-request", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        with database.write() as session:
+            session.execute(expect.values(expected_until=None))
 
 
-def finish(database: Database, uid: str) -> None:
+def record_whole(database: Database, study_uid: str, listed_as: str | None) -> None:
+    """Note that the node has all of a study, as the archive lists it."""
     with database.write() as session:
-        session.get_one(ArchiveStudy, uid).retrieved = True
-        # The study is whole, so it need not sit out the quiet period.
-        waiting = sa.update(Study).where(Study.uid == uid, Study.due_at > now())
-        session.execute(waiting.values(due_at=now()))
+        request = _request(session, study_uid)
+        request.retrieved, request.whole_as, request.failures = True, listed_as, 0
 
 
-def node_is_running(database: Database, heartbeat: timedelta) -> bool:
-    with database.read() as session:
-        return running(session, heartbeat) > 0
+def record_failure(database: Database, study_uid: str) -> None:
+    """Note that a study did not come whole."""
+    with database.write() as session:
+        request = _request(session, study_uid)
+        request.whole_as, request.failed_at = None, now()
+        request.failures += 1
 
 
-def node_has_room(database: Database) -> bool:
-    """No live study waits for a worker, and only a few of the archive's do."""
-    due = sa.select(sa.func.count()).where(Study.due_at <= now())
-    with database.read() as session:
-        live, archived = (
-            session.execute(due.where(Study.backfilled == flag)).scalar_one()
-            for flag in (False, True)
-        )
-    return not live and archived < _MOST_WAITING
+def _request(session: Session, study_uid: str) -> ArchiveStudy:
+    request = session.get(ArchiveStudy, study_uid, with_for_update=True)
+    if request is None:
+        request = ArchiveStudy(uid=study_uid, silent=True, retrieved=True, failures=0)
+        session.add(request)
+    return request

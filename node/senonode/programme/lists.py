@@ -81,5 +81,6 @@ def _newest(
 
 
 def _counted(*chosen: Condition) -> sa.ScalarSelect[int]:
-    some = sa.select(Study.id).where(*chosen).limit(MOST_COUNTED + 1).subquery()
+    # The order keeps SQLite on the view's own index. It would else scan a whole one that covers.
+    some = sa.select(Study.id).where(*chosen).order_by(DAY).limit(MOST_COUNTED + 1).subquery()
     return sa.select(sa.func.count()).select_from(some).scalar_subquery()
