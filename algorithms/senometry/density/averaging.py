@@ -12,7 +12,7 @@ from senometry.results import Density, DensityResult, Provenance, ViewReading
 
 CLEAR_DIFFERENCE = 0.75
 """Breasts whose scores are this far apart, in different categories, clearly differ."""
-DOUBT_OF_DENSE = 0.28
+DOUBT_OF_DENSE = 0.25
 """A study is borderline b/c when both dense and not dense have at least this probability."""
 DOUBT_OF_EXTREME = 0.4
 """It is borderline c/d when both d and not d have at least this probability."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from senometry.errors import UnusableImageError
+from senometry.halving import coarsened
 from senometry.images import Mammogram
 from senometry.results import Box
 
@@ -30,15 +31,19 @@ class Frame:
     to_source: NDArray[np.float64]
 
     def crop(self, rows: slice, columns: slice) -> "Frame":
+        """The part within ``rows`` and ``columns``."""
         return self._moved(self.pixels[rows, columns], [1, 0, columns.start], [0, 1, rows.start])
 
     def transposed(self) -> "Frame":
+        """With rows and columns exchanged."""
         return self._moved(self.pixels.T, [0, 1, 0], [1, 0, 0])
 
     def mirrored(self) -> "Frame":
+        """With left and right exchanged."""
         return self._moved(self.pixels[:, ::-1], [-1, 0, self.pixels.shape[1]], [0, 1, 0])
 
     def upended(self) -> "Frame":
+        """With top and bottom exchanged."""
         return self._moved(self.pixels[::-1], [1, 0, 0], [0, -1, self.pixels.shape[0]])
 
     def source_box(self, box: Box) -> Box:
@@ -63,22 +68,26 @@ def shrink(mammogram: Mammogram, spacing_mm: float) -> Frame:
         raise UnusableImageError("the picture is not one frame of 8-bit or 16-bit grey")
     if not all(0 < spacing < np.inf for spacing in mammogram.spacing_mm):
         raise UnusableImageError("the pixel spacing is not a positive number")
-    rows, columns = _unpadded(pixels)
-    pixels = pixels[rows, columns]
-    extent_mm = np.multiply(pixels.shape, mammogram.spacing_mm)
+    coarse = coarsened(mammogram, spacing_mm)
+    down, across = np.divide(pixels.shape, coarse.pixels.shape)
+    rows, columns = _unpadded(coarse.pixels)
+    pixels = coarse.pixels[rows, columns]
+    extent_mm = np.multiply(pixels.shape, coarse.spacing_mm)
     if extent_mm.max() > LONGEST_SIDE_MM:
         raise UnusableImageError(
             f"the picture is {extent_mm.max():.0f} mm long, which no breast is"
         )
     height, width = np.maximum(np.rint(extent_mm / spacing_mm), 1).astype(int).tolist()
-    to_source = np.array(
+    to_coarse = np.array(
         [
             [pixels.shape[1] / width, 0, columns.start],
             [0, pixels.shape[0] / height, rows.start],
             [0, 0, 1],
         ]
     )
-    return Frame(resample(pixels, height, width), spacing_mm, to_source)
+    return Frame(
+        resample(pixels, height, width), spacing_mm, np.diag([across, down, 1]) @ to_coarse
+    )
 
 
 def resample(pixels: NDArray[np.uint8] | NDArray[np.uint16], height: int, width: int) -> Picture:

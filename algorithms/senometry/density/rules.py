@@ -62,6 +62,7 @@ class MahalanobisRule(Rule):
     log_determinants: Floats
 
     def log_likelihoods(self, features: Floats) -> Floats:
+        """Of each class's normal distribution, shape (n, classes)."""
         whitened = (features - self.means[:, None]) @ self.whiteners
         return np.asarray(-0.5 * ((whitened**2).sum(axis=2).T + self.log_determinants))
 
@@ -89,6 +90,7 @@ class NaiveBayesRule(Rule):
         ).transpose(0, 2, 1)
 
     def log_likelihoods(self, features: Floats) -> Floats:
+        """From each feature's normal score in each class, shape (n, classes)."""
         sizes = 2 * self.counts + 1
         starts = sizes.cumsum() - sizes
         scores = self.normal_scores[self.places(features) + starts[:, None, None]]
@@ -105,6 +107,7 @@ class LinearRule(Rule):
     offsets: Floats
 
     def log_likelihoods(self, features: Floats) -> Floats:
+        """The linear discriminants, shape (n, classes)."""
         return (features - self.centre) @ self.weights + self.offsets
 
     @staticmethod

@@ -65,6 +65,7 @@ class Cohort(BaseModel):
             raise ModelError(f"{path} is damaged, or of a format other than 1.") from None
 
     def save(self, path: Path) -> None:
+        """Write the record as JSON."""
         path.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
     def including(
@@ -105,6 +106,7 @@ def model_record(folder: Path | None, task: Task) -> Path:
 
 
 def calibration_record(calibration: Path) -> Path:
+    """Where the record of a calibration file lies: beside it."""
     return calibration.with_suffix(f".{FILE}")
 
 

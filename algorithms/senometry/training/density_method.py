@@ -77,12 +77,15 @@ class DensityMethod(Method):
     }
 
     def load(self, folder: Path | None, classifier: str, calibration: Path | None) -> DensityModel:
+        """The density model, as the node would load it."""
         return DensityModel.load(folder, classifier=classifier, calibration=calibration)
 
     def train(self, samples: Samples, out: Path, network: bool, progress: Progress) -> None:
+        """Fit a density model into the folder ``out``."""
         density.train(samples, out, network=network, progress=progress)
 
     def scores(self, model: DensityModel, samples: Samples, run: Run) -> list[Score]:
+        """One for each study, with the densest of its images' labels."""
         by_study = defaultdict(list)
         read = run.each("Reading images", samples, lambda s: (s, model.read(s.load())))
         for sample, view in read:
@@ -97,6 +100,7 @@ class DensityMethod(Method):
         return scores
 
     def inputs(self, model: DensityModel, scores: Sequence[Score]) -> Floats:
+        """Shape (studies, 1), or (studies, 1 + features)."""
         raw_scores = np.array([[score.raw_score] for score in scores])
         if not all(score.views and all(view.features for view in score.views) for score in scores):
             return raw_scores
@@ -104,6 +108,7 @@ class DensityMethod(Method):
         return np.hstack([raw_scores, features])
 
     def remedies(self, inputs: Floats) -> Mapping[str, Fit]:
+        """New boundaries and, where there are features, a corrected last layer too."""
         remedies: dict[str, Fit] = {"New boundaries": self.calibrate}
         if inputs.shape[1] > 1:
             remedies["A corrected last layer"] = _correct
@@ -112,11 +117,13 @@ class DensityMethod(Method):
     def calibrate(
         self, model: DensityModel, raw_scores: Floats, labels: NDArray[Any]
     ) -> DensityCalibration:
+        """New boundaries alone."""
         return density.calibrate(model, raw_scores[:, 0], labels.tolist())
 
     def verdicts(
         self, model: DensityModel, calibration: DensityCalibration | None, raw_scores: Floats
     ) -> Floats:
+        """Shape (studies, 4)."""
         scores = raw_scores[:, 0]
         if calibration and calibration.correction:
             scores = scores + [calibration.correction(row) for row in raw_scores[:, 1:].tolist()]
@@ -129,17 +136,20 @@ class DensityMethod(Method):
         return np.column_stack([np.floor(scores - 0.5).clip(0, 3), beyond])
 
     def objection(self, labels: NDArray[Any], before: Floats, after: Floats) -> str:
+        """Reports give categories, so those must improve too."""
         if _kappa(labels, after) > _kappa(labels, before):
             return ""
         return "The probabilities improve, but there is no gain in quadratic kappa."
 
     def accuracy(self, model: DensityModel, samples: Samples, run: Run) -> Section:
+        """Read the images, and judge one result a study."""
         scores = self.scores(model, samples, run)
         if not scores:
             raise run.omissions.nothing_left()
         return self.stored_accuracy(model, scores)
 
     def stored_accuracy(self, model: DensityModel, scores: Sequence[Score]) -> Section:
+        """Judge one result a study, combined from each score's ``views``."""
         results = [model.combine(score.views) for score in scores]
         patients = np.array([score.patient for score in scores])
         truth = _grades([score.label for score in scores])
@@ -189,6 +199,7 @@ class DensityMethod(Method):
         )
 
     def paper(self, images: Sequence[Surveyed], run: Run) -> list[Section]:
+        """Table 4 and Figure 3 of Castella et al., on these images."""
         spacings = [max(image.spacing_mm) for image in images if image.spacing_mm]
         scale = TextureScale.for_spacing(float(np.median(spacings)))
         rois = measure_rois([image.sample for image in images], scale, run)

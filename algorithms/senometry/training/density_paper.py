@@ -56,6 +56,8 @@ class Rois:
 
 @dataclass(frozen=True)
 class Agreement:
+    """How one classifier agrees with the readers in one experiment."""
+
     kappa: Estimate
     exact: Estimate
 

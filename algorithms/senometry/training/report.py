@@ -20,11 +20,14 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
+    """A figure with its caption."""
+
     caption: str
     figure: Figure
 
     @property
     def source(self) -> str:
+        """The figure as SVG, in a data URL."""
         drawing = io.BytesIO()
         self.figure.savefig(drawing, format="svg")
         return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
@@ -37,6 +40,8 @@ class Plot:
 
 @dataclass(frozen=True)
 class Section:
+    """A part of a report, for the page or the terminal."""
+
     title: str
     paragraphs: Sequence[str] = ()
     tables: Sequence[Table] = ()

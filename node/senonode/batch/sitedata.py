@@ -32,6 +32,7 @@ from senometry.training.survey import Run
 from senometry.training.tables import Row
 from senonode.assess import pictures
 from senonode.assess.colour import has_overlay
+from senonode.assess.mammograms import gives_way
 from senonode.assess.reader_outlines import ReaderOutlines
 from senonode.assess.sorting import sort_study
 from senonode.batch.catalogue import Catalogue
@@ -142,6 +143,8 @@ def _study_images(files: Sequence[StudyFile], task: Task, limits: Limits) -> Ite
     objects = [copies for copies in sort_study(files, limits).objects if not copies[0].header.own]
     mixed = patients.mixed(entry.header.subject for copies in objects for entry in copies)
     tracings = ReaderOutlines([copies[0] for copies in objects], Edits(), limits)
+    verdicts = [copies[0].verdict for copies in objects]
+    views = [verdict for verdict in verdicts if isinstance(verdict, Eligible) and verdict.view]
     for copies in objects:
         header, verdict = copies[0].header, copies[0].verdict
         if isinstance(verdict, Eligible):
@@ -153,6 +156,8 @@ def _study_images(files: Sequence[StudyFile], task: Task, limits: Limits) -> Ite
         drawn = tracings.on(header)
         if mixed:
             verdict = reason("mixed-patients")
+        elif isinstance(verdict, Eligible) and gives_way(verdict, views):
+            verdict = reason("generated-2d")
         elif isinstance(verdict, Eligible) and header.frames > 1 and not drawn:
             verdict = reason("other-object", "It is a cine loop with no reader's outline.")
         frame = min(drawn, default=0)

@@ -75,8 +75,8 @@ def test_the_order_of_views_changes_nothing_at_all():
 
 
 def test_one_dense_breast_is_always_flagged_however_sure_the_average():
-    result = study(LCC=2.05, RCC=2.52)
-    assert sum(result.density.probabilities[2:]) < 0.26
+    result = study(LCC=2.0, RCC=2.52)
+    assert sum(result.density.probabilities[2:]) < 0.24
     assert (result.left.category, result.right.category, result.density.category) == ("b", "c", "b")
     assert (result.borderline, result.sides_disagree) == ("b/c", True)
 

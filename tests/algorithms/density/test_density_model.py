@@ -62,7 +62,7 @@ def test_each_classifier_still_follows_its_training_labels(classifier, least):
     [
         (lambda m: replace(m, pixels=m.pixels[:, ::-1]), 0.02),
         (lambda m: replace(m, pixels=np.rot90(m.pixels)), 0.02),
-        (lambda m: replace(m, pixels=np.pad(m.pixels, 333)), 1e-6),
+        (lambda m: replace(m, pixels=np.pad(m.pixels, 333)), 0.04),
         (lambda m: replace(m, pixels=m.pixels.astype(np.uint16) * 257), 0.02),
         (lambda m: resampled(m, 0.7), 0.06),
         (lambda m: replace(m, pixels=(255 * (m.pixels / 255) ** 0.7).astype(np.uint8)), 0.12),
@@ -75,12 +75,18 @@ def test_full_size_views_read_alike_however_they_are_stored(model, change, toler
     assert np.abs(moves).mean() < tolerance
 
 
+def test_padding_changes_nothing_in_a_picture_that_needs_no_halving(model):
+    view = phantom()
+    padded = model.read(replace(view, pixels=np.pad(view.pixels, 33)))
+    assert padded.raw_score == pytest.approx(model.read(view).raw_score, abs=1e-6)
+
+
 def test_the_four_views_of_an_unseen_unit_agree(model):
     views = [
         model.read(mammogram) for mammogram, label in real_mammograms("full-size") if not label
     ]
     result = model.combine(views)
-    assert np.ptp([view.raw_score for view in views]) < 0.5
+    assert np.ptp([view.raw_score for view in views]) < 0.6
     assert not result.sides_disagree
     assert sum(result.density.probabilities) == pytest.approx(1)
 

@@ -102,6 +102,20 @@ def test_training_sees_what_the_node_sees(match, archive):
     assert model.combine([model.read(sample.load()) for sample in samples]) == served
 
 
+def test_a_synthetic_view_is_used_only_for_a_breast_with_no_conventional_one(tmp_path):
+    left, right = phantoms.mammography_study(**SMALL)
+    generated = phantoms.mammography_study(
+        **SMALL, ImageType=["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]
+    )
+    generated[0].SOPInstanceUID = generated[0].file_meta.MediaStorageSOPInstanceUID = "1.2.3"
+    save([left, *generated], tmp_path)
+    (tmp_path / "labels.csv").write_text(f"patient,density\n{right.PatientID},c")
+    labels = read_labels(tmp_path / "labels.csv", "density")
+    samples = site_samples(labels, tmp_path, Limits(), Run())
+    kinds = sorted((s.load().laterality, s.extra["mammogram_kind"]) for s in samples)
+    assert kinds == [("L", "conventional"), ("R", "synthetic")]
+
+
 def test_ultrasound_is_labelled_by_side_and_a_bare_loop_is_left_out(match):
     samples, run = match("patient,side,pathology\nU1,L,benign\nU1,R,malignant", "lesion")
     assert [sample.label for sample in samples] == ["benign", "malignant"]

@@ -114,4 +114,4 @@ def _correct(
 
 def _apart(cuts: Floats) -> Floats:
     gaps = _LEAST_GAP * np.arange(len(cuts))
-    return np.maximum.accumulate(cuts - gaps) + gaps
+    return np.asarray(np.maximum.accumulate(cuts - gaps) + gaps)

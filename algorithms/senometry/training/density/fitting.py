@@ -18,6 +18,7 @@ from senometry.arrays import Floats
 from senometry.density import CutPoints, TextureScale
 from senometry.density.classifiers import CLASSIFIERS
 from senometry.density.model import RULES_FILE, SCREEN_FILE, fuse, texture_score
+from senometry.density.ordinal import GRADES
 from senometry.density.rules import Rule
 from senometry.density.whole import Crop, read_whole
 from senometry.errors import TrainingDataError
@@ -166,7 +167,7 @@ class Fitter:
             from senometry.training.density.teacher import soften
 
             weights = balancing_weights(self.chosen(rows))
-            targets = soften(self._embeddings[rows], self._grades[rows] + 1.0, weights)
+            targets = soften(self._embeddings[rows], GRADES[self._grades[rows]], weights)
             crops = [self._crops[index] for index in np.flatnonzero(rows)]
             export_network(fit_network(crops, targets, weights, self.progress), path)
         return path.read_bytes()

@@ -162,7 +162,7 @@ def _screen_and_digest(
     features = np.hstack([shown.features[file] for file in files])
     known = shown.sources != without
     screen = fit_screen(features[known], shown.guises[known])
-    rows = np.flatnonzero(known[: len(examples)])
+    rows = np.flatnonzero(known[: len(examples)]).tolist()
     inputs = np.array([digest_inputs(features[row], examples[row].features) for row in rows])
     return screen.to_arrays("screen.") | fit_digest(inputs, shown.sources[rows]).to_arrays(
         "digest."
