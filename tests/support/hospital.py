@@ -16,7 +16,7 @@ from tests.support.ris import Ris, segments
 
 CATEGORIES = {"129716005": "a", "129717001": "b", "129718006": "c", "129719003": "d"}
 COMPOSITION, PROBABILITY_OF_CANCER = "129715009", "111047"
-PROCEDURES = {"71651007": "density", "47079000": "lesion"}
+PROCEDURES = {"SN-DENSITY": "density", "SN-ULTRASOUND": "lesion"}
 FATTY, DENSE = 0.0, 0.95
 PATIENT = ("PatientID", "PatientName", "PatientBirthDate", "AccessionNumber")
 
@@ -73,6 +73,8 @@ class RisListener(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
     rejecting = False
+    strict = True
+    """Whether it is a fault of the sender's to make a final result preliminary again."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Connection)
@@ -102,6 +104,8 @@ class RisListener(socketserver.ThreadingTCPServer):
         """By patient id and topic, what stands after every message, the final result first."""
         ris, found = Ris(), defaultdict(list)
         for message in self.messages:
+            if not self.strict:
+                ris.filed.pop(segments(message, "OBR")[0][3], None)
             ris.receive(message)
         for each in sorted(ris.results, key=lambda each: each.status == "P"):
             found[each.patient_id, PROCEDURES[each.service]].append(each)

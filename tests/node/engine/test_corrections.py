@@ -1,6 +1,7 @@
 """When the PACS puts something right, every result follows, and what is untrue is taken back."""
 
 import json
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -359,7 +360,7 @@ def test_a_verified_report_that_comes_after_its_images_puts_things_right(hospita
         edits = Edits(outlines={image.SOPInstanceUID: (OUTLINE,)})
         hospital.sign("lesion", bi_rads={"L": "4B"}, edits=edits)
         hospital.work()
-    signed = pacs.received[-1]
+    signed, ris.strict = pacs.received[-1], False
     hospital.feed([image])
     assert hospital.feed([signed]).reader_left == "4B"
     assert on_pacs(pacs.received) == {("A", "lesion"): Held(1, signed=True)}
@@ -372,6 +373,7 @@ def test_a_paused_node_cannot_leave_the_ris_with_its_old_message(
 ):
     hospital.send(views())
     hospital.analyse()
+    ris.strict = paused == "before-its-check"
     check = courier.Courier._check_still_due
 
     def other_node_takes_over():
@@ -455,7 +457,8 @@ def test_a_withdrawal_tells_each_destination_and_a_resend_undoes_it(make_site, p
 
 def everything_stored(site):
     files = [path for path in site.settings.data_dir.rglob("*") if path.is_file()]
-    return b"".join(path.read_bytes() for path in files)
+    # Closing a database's file in this process would drop the locks of its connections.
+    return subprocess.check_output(["cat", *files])
 
 
 def test_erasure_leaves_nothing_of_her_and_everything_of_others(hospital, pacs):
