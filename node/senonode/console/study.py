@@ -73,7 +73,7 @@ def study_page(request: Request, node: Node, user: Visitor, study_id: StudyId) -
             panels=panels,
             changes={p.topic: history.since_signature(study, p.statement) for p in panels},
             chapters=history.chapters_of(study),
-            editable=user.may_review and study.signable and study.state == "assessed",
+            editable=user.may_review and study.signable and study.state != "waiting",
             with_files=_with_files(study),
             usual_pixels=USUAL_PIXELS,
             delivery=remarks.delivery_states(session, [study]).get(study_id),

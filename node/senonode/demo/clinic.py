@@ -15,17 +15,20 @@ from senonode.engine.parts import Engine
 from senonode.records.base import now
 from senonode.records.results import latest_results
 from senonode.records.tables import Study
+from senonode.reports import findings
 
-_MAMMOGRAMS = 30
-_SIGNED = 12
+_MAMMOGRAMS = 48
+_SIGNED = 32
 _NAMES = ("Ada", "Béatrice", "Chloe", "Dalia", "Elif", "Freya", "Gita", "Hana", "Inés", "Jana")
-_FAMILIES = ("PHANTOM", "EXAMPLE", "SAMPLE")
+_FAMILIES = ("PHANTOM", "EXAMPLE", "SAMPLE", "MODEL", "SPECIMEN")
 _UNITS = ("Room 1", "Room 2", "Van")
 _SCANS = (
     (("L", "oval"),),
     (("R", "irregular"), ("R", None), ("L", "oval")),
     (("L", None), ("R", None)),
     (("L", "irregular"),),
+    (("R", "oval"), ("L", None)),
+    (("R", "irregular"), ("L", None)),
 )
 
 
@@ -35,23 +38,23 @@ def first_studies() -> list[Dataset]:
 
 
 def year_of_studies() -> Iterator[Dataset]:
-    """A small clinic's year: three units, all densities, priors, skips, and ultrasound."""
+    """A small clinic's year: three units, varied densities, priors, skips, and ultrasound."""
     chance = random.Random(0)
     today = date.today()
     for number in range(_MAMMOGRAMS):
         # The last few women come back, so that their studies have a prior.
         woman = number % (_MAMMOGRAMS - 3)
-        age = timedelta(days=11 * (_MAMMOGRAMS - 1 - number))
+        age = timedelta(days=7 * (_MAMMOGRAMS - 1 - number))
         yield from phantoms.mammography_study(
             100 + number,
             rows=574,
             columns=478,
-            dense=random.Random(woman).uniform(0, 1),
+            dense=random.Random(woman).random() ** 2,
             views=phantoms.FOUR_VIEWS if number >= _SIGNED else phantoms.FOUR_VIEWS[:2],
             **_patient(woman),
             StudyDate=today - age,
             StationName=chance.choice(_UNITS),
-            BreastImplantPresent="YES" if number in (15, 22) else "NO",
+            BreastImplantPresent="YES" if number in (15, 40) else "NO",
         )
     for number, scans in enumerate(_SCANS):
         for index, (side, lesion) in enumerate(scans):
@@ -67,22 +70,25 @@ def year_of_studies() -> Iterator[Dataset]:
 
 
 def sign_the_oldest(engine: Engine, actor: str, reader: str) -> None:
-    """Sign the first mammograms, now and then one category off, to fill the quality page."""
-    oldest = sa.select(Study).where(Study.category.is_not(None)).order_by(Study.study_date)
+    """Sign the first studies of each kind, not always as read, to fill the quality page."""
+    blank = Review(reader=reader, organization=engine.settings.organization, reviewed_at=now())
+    oldest = sa.select(Study).where(Study.signable).order_by(Study.study_date)
+    mammograms = oldest.where(Study.category.is_not(None)).limit(_SIGNED)
+    scans = oldest.where(Study.category.is_(None)).limit(2)
     with engine.database.read() as session:
-        for number, study in enumerate(session.scalars(oldest.limit(_SIGNED)).all()):
+        for number, study in enumerate(session.scalars(mammograms).all()):
             assert study.category is not None
             place = CATEGORIES.index(study.category)
-            if number % 4 == 3:
-                place = place - 1 if place > 1 else place + 1
-            decision = Review(
-                reader=reader,
-                organization=engine.settings.organization,
-                reviewed_at=now(),
-                category=CATEGORIES[place],
-            )
+            if number % 5 == 4:
+                place = place - 1 if place > 0 else place + 1
             result = latest_results(study)["density"]
+            decision = blank.replace(category=CATEGORIES[place])
             review.sign(engine, study.id, result.id, decision, actor=actor)
+        for study in session.scalars(scans).all():
+            result = latest_results(study)["lesion"]
+            breasts = findings.breasts(result.statement)
+            bi_rads = {each.breast: each.lesion.band if each.lesion else "1" for each in breasts}
+            review.sign(engine, study.id, result.id, blank.replace(bi_rads=bi_rads), actor=actor)
 
 
 def _patient(woman: int) -> dict[str, object]:
@@ -90,5 +96,5 @@ def _patient(woman: int) -> dict[str, object]:
     return {
         "PatientName": f"{_FAMILIES[family]}^{_NAMES[given]}",
         "PatientID": f"PHANTOM-{100 + woman}",
-        "PatientBirthDate": date(1955 + woman % 20, 1 + woman % 12, 1 + woman),
+        "PatientBirthDate": date(1955 + woman % 20, 1 + woman % 12, 1 + woman % 28),
     }

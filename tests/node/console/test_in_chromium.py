@@ -1,8 +1,10 @@
 """The pages' scripts, in a real browser, on a site that analyses and delivers."""
 
 import re
+import subprocess
 import threading
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -18,12 +20,15 @@ from tests.support.console import (
     both_topics,
     centre,
     chromium,
+    command,
     make_doubtful,
     mammograms,
     ring,
     standing,
 )
-from tests.support.node import wait_for
+from tests.support.faults import free_port
+from tests.support.needs import program
+from tests.support.node import Node, wait_for
 
 expect.set_options(timeout=30_000)
 ELSEWHERE = (170, 330)
@@ -89,6 +94,11 @@ def trace(page, figure, points, release=True):
         page.mouse.move(*point)
     if release:
         page.mouse.up()
+
+
+def zoom_in(figure):
+    figure.locator(".picture").hover()
+    button(figure, "Zoom in").click()
 
 
 def button(within, name):
@@ -319,7 +329,7 @@ def test_a_picture_zooms_to_a_sharper_one_and_pans(page, site):
     open_study(page, site, phantoms.mammography_study(1, views=[("L", "CC")]))
     picture = page.locator(".picture")
     with page.expect_response(re.compile("zoomed=true")) as sharper:
-        button(page, "Zoom in").click()
+        zoom_in(page.locator("figure"))
     assert int.from_bytes(sharper.value.body()[20:24]) == 1147
     before = [float(each) for each in picture.get_attribute("viewBox").split()]
     trace(page, page.locator("figure"), [(700, 500), (650, 450), (600, 400)])
@@ -357,6 +367,80 @@ def test_download_takes_filters_that_are_only_typed(page, site):
     with page.expect_download() as download:
         button(page, "Download as CSV").click()
     assert re.findall(r"PHANTOM-\d", download.value.path().read_text()) == ["PHANTOM-2"]
+
+
+@pytest.fixture
+def behind_nginx(tmp_path, pacs, certificates):
+    """A real node, and the address of an nginx in front of it that is set up as the guide says."""
+    guide = (Path(__file__).parents[3] / "docs/how-to/review.md").read_text()
+    (server,) = re.findall(r"```nginx\n(.*?)```", guide, re.DOTALL)
+    with Node(tmp_path, pacs=pacs.address, http_port=0, http_proxies=["127.0.0.1"]) as node:
+        port = free_port()
+        for written, here in {
+            "listen 443": f"listen 127.0.0.1:{port}",
+            "http://127.0.0.1:8080": node.url,
+            "/etc/nginx/senonode": f"{certificates}/node",
+            "/var/log/nginx": str(tmp_path),
+        }.items():
+            assert written in server
+            server = server.replace(written, here)
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        scratch = "".join(f"{kind}_temp_path {tmp_path}/{kind};" for kind in kinds)
+        own = f"daemon off; master_process off; pid {tmp_path}/nginx.pid; events {{}}"
+        (tmp_path / "nginx.conf").write_text(f"{own} http {{ {scratch} {server} }}")
+        started = [program("nginx"), "-c", tmp_path / "nginx.conf", "-e", tmp_path / "start.log"]
+        with subprocess.Popen(started) as nginx:
+            try:
+                wait_for(lambda: (tmp_path / "nginx.pid").exists() or nginx.poll())
+                yield node, f"https://127.0.0.1:{port}"
+            finally:
+                nginx.terminate()
+
+
+def test_a_review_behind_nginx(browser, behind_nginx, pacs, tmp_path):
+    node, url = behind_nginx
+    command("user", "add", "ann", "--config", node.config, typed=PASSWORD)
+    node.send([phantoms.ultrasound_image(1, PatientName="SECRET^Sue")])
+    node.settle()
+    forged = {"X-Forwarded-For": "192.0.2.1"}
+    with browser.new_context(
+        base_url=url, ignore_https_errors=True, extra_http_headers=forged
+    ) as context:
+        page = context.new_page()
+        page.goto("/?search=secret")
+        log_in(page)
+        page.get_by_role("link", name="SECRET, Sue").click()
+        ready(page)
+        button(page, "Redraw").click()
+        trace(page, page.locator("figure"), ring(320, 220, 60))
+        sign(page, "3")
+        assert page.url == f"{url}/studies/1?search=secret"
+        assert [(c["name"], c["secure"]) for c in context.cookies()] == [("__Host-senonode", True)]
+        assert "SECRET" in page.request.get("/export.csv").text()
+        assert page.request.get("/metrics").status == 404
+        button(page, "Log out").click()
+        page.wait_for_url("/login")
+    wait_for(lambda: any(each.get("VerificationFlag") == "VERIFIED" for each in pacs.received))
+    assert (
+        '"detail": "127.0.0.1"'
+        in command("audit", "--actor", "ann", "--config", node.config).stdout
+    )
+    logged = "".join(path.read_text() for path in tmp_path.glob("senonode*.log"))
+    assert "/studies/1" in logged and "secret" not in logged.lower()
+
+
+def test_a_mammogram_stored_the_other_way_round_is_hung_and_edited_rightly(page, site):
+    (image,) = mammograms(1, [("L", "CC")], PatientOrientation="P\\R")
+    image.PixelData = image.pixel_array[:, ::-1].tobytes()
+    open_study(page, site, [image])
+    box = standing(site, "density")[1].reading.images[0].view.rois[-1]
+    x, y = box.left + box.width / 2, box.top + box.height / 2
+    (chest_wall, _), (nipple, _) = on_screen(page.locator("figure"), [(478, y), (200, y)])
+    assert chest_wall < nipple
+    trace(page, page.locator("figure"), [(x, y), (x - 10, y), (x - 20, y)])
+    sign(page, "c")
+    (moved,) = standing(site, "density")[1].review.edits.rois.values()
+    assert moved[-1].left == pytest.approx(box.left - 20, abs=2)
 
 
 def test_no_page_needs_sideways_scrolling(page, site):

@@ -10,6 +10,8 @@ from selenium.common.exceptions import WebDriverException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.client_config import ClientConfig
+from selenium.webdriver.remote.remote_connection import RemoteConnection
 from selenium.webdriver.support.wait import WebDriverWait
 from selenium.webdriver.webkitgtk.service import Service
 
@@ -35,9 +37,14 @@ def webkit(url, display, tmp_path):
     options.add_argument("--automation")
     own = {"DISPLAY": display, "HOME": str(tmp_path), "WEBKIT_DISABLE_COMPOSITING_MODE": "1"}
     service = Service(driver_path, env=os.environ | own)
-    with webdriver.WebKitGTK(options=options, service=service) as driver:
-        driver.set_window_size(1400, 1000)
-        yield driver
+    service.start()
+    try:
+        connection = RemoteConnection(client_config=ClientConfig(service.service_url))
+        with webdriver.Remote(connection, options=options) as driver:
+            driver.set_window_size(1400, 1000)
+            yield driver
+    finally:
+        service.stop()
 
 
 def until(driver, condition):

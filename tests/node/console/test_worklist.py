@@ -21,8 +21,8 @@ def test_a_row_gives_each_breast_and_never_a_verdict_of_the_software(reader, add
     add_study(lesion_model="m", left_probability=0.9, reader_left="2", reviewed=True)
     add_study(lesion_model="m")
     words = reader.read("/")
-    assert "R 40% 4B range L 60% 4C range" in words
-    assert "No side 1% 3 range" in words
+    assert "R 40% band 4B L 60% band 4C" in words
+    assert "No side 1% band 3" in words
     assert "L BI-RADS 2 Reader" in words and "90%" not in words
     assert words.count("No lesion outlined") == 1
     assert "enign" not in words and "alignant" not in words

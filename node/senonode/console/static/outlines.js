@@ -97,7 +97,11 @@ export class OutlineEditor {
     const doubtful = hit(".doubtful")?.dataset.outline;
     this.review.disarm();
     this.review.discardProposal();
-    const add = doubtful ? adding("kept", JSON.parse(doubtful)) : adding("clicks", point.map(round));
-    this.change(add, (before) => this.review.propose(this.picture, before));
+    const [field, mark] = doubtful ? ["kept", JSON.parse(doubtful)] : ["clicks", point.map(round)];
+    this.change(adding(field, mark), (before, after) => {
+      // She may have traced another outline while this one was on its way.
+      const undo = (marks) => (marks === after ? before : marks && removing({ field, index: marks[field].indexOf(mark) })(marks));
+      this.review.propose(this.picture, undo);
+    });
   }
 }

@@ -10,7 +10,7 @@ import { Trial } from "./trial.js";
 const EDITORS = { density: RoiEditor, lesion: OutlineEditor };
 
 export class Review {
-  /** The outline from a click that awaits her word: { picture, before }. */
+  /** The outline from a click that awaits her word: { picture, undo }. */
   proposal = null;
   signing = false;
 
@@ -97,8 +97,8 @@ export class Review {
     for (const editor of this.editors) editor.disarm?.();
   }
 
-  propose(picture, before) {
-    this.proposal = { picture, before };
+  propose(picture, undo) {
+    this.proposal = { picture, undo };
     picture.figure.classList.add("proposing");
   }
 
@@ -110,8 +110,8 @@ export class Review {
 
   discardProposal() {
     if (!this.proposal) return;
-    const { picture, before } = this.proposal;
-    this.trial.change(picture.uid, () => before);
+    const { picture, undo } = this.proposal;
+    this.trial.change(picture.uid, undo);
     this.acceptProposal();
   }
 

@@ -24,6 +24,7 @@ function byField(marks) {
 
 export class Trial {
   holds = 0;
+  answered = false;
   queue = Promise.resolve();
 
   /** The listener's changed() and refused(problem) are called as things happen. */
@@ -50,7 +51,7 @@ export class Trial {
     this.listener.changed();
     return () => {
       this.holds -= 1;
-      if (!this.busy) this.show();
+      if (!this.busy && this.answered) this.show();
       this.listener.changed();
     };
   }
@@ -62,7 +63,8 @@ export class Trial {
       const { [uid]: before, ...marks } = this.marks;
       const after = alter(before);
       if (after) marks[uid] = after;
-      if (await this.measure(marks)) accepted(before);
+      if (await this.measure(marks)) accepted(before, after);
+      this.answered = true;
       release();
     });
   }
@@ -83,6 +85,7 @@ export class Trial {
   }
 
   show() {
+    this.answered = false;
     const rois = () => [...this.panel.querySelectorAll(".roi")];
     const focused = rois().indexOf(document.activeElement);
     const fresh = new Map(this.parts.map((part) => [part.dataset.part, part]));
