@@ -128,6 +128,9 @@ def tones_for(header: Header, levels: NDArray[Any]) -> Tones:
             shades = _shades(shown)
             if _is_of_use(255 - shades[present] if inverse else shades[present], weights):
                 return Tones(shades, padding)
+        if len(np.unique(values[present])) < min(_LEAST_SHADES, len(present)):
+            # A Modality LUT can be as useless as a window.
+            values = stored
         # With no window, 8 bits are shown as they are, and more are stretched, as viewers do.
         seen = values[present] if bits > 8 and len(present) else values
         return Tones(_shades((values - seen.min()) / (np.ptp(seen) or 1)), padding)

@@ -28,6 +28,12 @@ def stated_sides(dataset: Dataset) -> set[Laterality]:
     return {"L", "R"} if "B" in stated else {_SIDES[side] for side in stated if side in _SIDES}
 
 
+def own_series_description(dataset: Dataset) -> str:
+    """Nothing if it only repeats the order, which names all that is done in the study."""
+    described = text(dataset, "SeriesDescription")
+    return "" if described == text(dataset, "StudyDescription") else described
+
+
 def body_part(dataset: Dataset) -> Literal["breast", "other"] | None:
     """What an ultrasound header says the image shows, or ``None`` if it does not say.
 

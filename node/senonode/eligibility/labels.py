@@ -31,7 +31,7 @@ class Label:
 
 def label_of(text: str) -> Label:
     """What a View Position, a code's meaning or a description says."""
-    phrase = re.sub(r"(?<=[a-z])(?=\d)", " ", words(text))
+    phrase = re.sub(r"(?<=[a-z])(?=\d)", " ", words(text[:256]))
     for abbreviation, spelled_out in _SPELLED_OUT.items():
         phrase = spelled_out.sub(abbreviation, phrase)
     found = _VIEW.findall(phrase)

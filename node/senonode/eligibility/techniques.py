@@ -11,6 +11,7 @@ from senonode.dicom.attributes import integer, items, number, term, text, texts
 from senonode.dicom.header import Header
 from senonode.domain.reasons import ReasonCode
 from senonode.domain.text import words
+from senonode.eligibility.anatomy import own_series_description
 from senonode.eligibility.codes import concept
 from senonode.eligibility.labels import label_of
 from senonode.eligibility.vocabulary import pattern
@@ -35,7 +36,7 @@ _TYPES: dict[ReasonCode, re.Pattern[str]] = {
 }
 
 _SYNTHETIC = pattern(
-    r"""[cs]\s?view v\s?preview (?:intelligent|insight|generated)\s?2d s2d 2ds i2d sm
+    r"""[cs]\s?view v\s?preview (?:intelligent|insight|generated)\s?2d s2d 2ds i2d
     s[iy]nth?e[st]i(?!s\b)\w+ synth 3d\sproc"""
 )
 _SLICES = pattern(r"slices? slabs? planes? recon\w* vol volume bto projections? 3dquorum")
@@ -43,6 +44,7 @@ _TOMOSYNTHESIS = pattern(r"dbt 3d", r"\btomo")
 _BESIDE_TOMOSYNTHESIS = pattern(r"2d conv\w* ffdm", "combo")
 """The true 2D image of a combined exposure is often called "tomo" too."""
 _GUIDED = pattern(r"stx vab vabb mammotome? affirm", r"stereo esterotax estereo")
+_HISTORY = pattern(r"hx history prior previous earlier post follow\w* recall", "screen diagnost")
 _WORDS: dict[ReasonCode, re.Pattern[str]] = {
     "specimen": pattern(r"specimens? spec \w*pra?e?parat\w* pieza pezzo piece\soperatoire"),
     "biopsy": pattern(
@@ -117,18 +119,14 @@ def _image_type(dataset: Dataset) -> str:
 
 def _phrase(described: str) -> str:
     """In words, with ``ROUTINE3D`` and ``MAG15`` parted before their digits."""
-    return re.sub(r"(?<=[a-z]{3})(?=\d)", " ", words(described))
+    return re.sub(r"(?<=[a-z]{3})(?=\d)", " ", words(described[:256]))
 
 
 def _processing(dataset: Dataset) -> list[str]:
-    processing = text(dataset, "AcquisitionDeviceProcessingDescription")
-    return [_phrase(_series_description(dataset)), _phrase(processing)]
-
-
-def _series_description(dataset: Dataset) -> str:
-    """Nothing if it only repeats the order, which names all that is done in the study."""
-    described = text(dataset, "SeriesDescription")
-    return "" if described == text(dataset, "StudyDescription") else described
+    """What the series, the unit's processing and the derivation are called, in that order."""
+    keywords = ("AcquisitionDeviceProcessingDescription", "DerivationDescription")
+    described = own_series_description(dataset), *(text(dataset, key) for key in keywords)
+    return [_phrase(each) for each in described]
 
 
 def _is_slice(header: Header) -> bool:
@@ -150,9 +148,11 @@ def _is_slice(header: Header) -> bool:
     if any(map(_SLICES.search, described)):
         return True
     image_type = [part.upper() for part in texts(dataset, "ImageType")]
-    if "ORIGINAL" in image_type or "TOMO_2D" in image_type:
+    if "TOMO_2D" in image_type:
         return False
-    if number(dataset, "SliceThickness") and number(dataset, "SliceLocation") is not None:
+    if "ORIGINAL" in image_type:
+        described = described[1:]
+    elif number(dataset, "SliceThickness") and number(dataset, "SliceLocation") is not None:
         return True
     return any(_TOMOSYNTHESIS.search(p) and not _BESIDE_TOMOSYNTHESIS.search(p) for p in described)
 
@@ -187,7 +187,9 @@ def _by_words(dataset: Dataset) -> ReasonCode | None:
         "SeriesDescription",
         "ProtocolName",
         "AcquisitionDeviceProcessingDescription",
+        "DerivationDescription",
         "PartialViewDescription",
+        "ViewName",
         "BodyPartExamined",
     )
     described = [text(dataset, keyword) for keyword in keywords]
@@ -210,7 +212,9 @@ def _by_words(dataset: Dataset) -> ReasonCode | None:
         return "spot-compression"
     # A study's name may list all that is done in it, but a guided procedure has no standard views.
     study = text(dataset, "StudyDescription"), text(dataset, "PerformedProcedureStepDescription")
-    return "biopsy" if _GUIDED.search(words(*study)) else None
+    procedure = words(*study)
+    sampled = "biops" in procedure and not _HISTORY.search(procedure)
+    return "biopsy" if sampled or _GUIDED.search(procedure) else None
 
 
 def _exposures(dataset: Dataset) -> list[Dataset]:

@@ -11,7 +11,7 @@ from senonode.dicom.attributes import integer, items, number, numbers, term, tex
 from senonode.dicom.header import Header
 from senonode.domain.reasons import Reason, ReasonCode, reason
 from senonode.domain.text import words
-from senonode.eligibility.anatomy import body_part
+from senonode.eligibility.anatomy import body_part, own_series_description
 
 RETIRED_IMAGE = uid.UID("1.2.840.10008.5.1.4.1.1.6")
 RETIRED_MULTI_FRAME = uid.UID("1.2.840.10008.5.1.4.1.1.3")
@@ -85,7 +85,9 @@ def reason_to_skip(header: Header, *, breast_declared: bool) -> Reason | None:
 
     formats = {integer(region, "RegionSpatialFormat") for region in regions}
     described = words(
-        *(text(dataset, key) for key in ("ImageType", "SeriesDescription", "ProcessingFunction"))
+        text(dataset, "ImageType"),
+        own_series_description(dataset),
+        text(dataset, "ProcessingFunction"),
     )
     by_other_signs = {
         "spectral-doppler": _SPECTRAL in formats or data_types & {_PULSED_WAVE, _CONTINUOUS_WAVE},

@@ -35,10 +35,13 @@ _SIDE = r"l|r|lt|rt|left|right|bi?lat\w*|unilat\w*"
 _LINK = r"(?:(?:ett|en|de|del|du|des|al|le|il|i|el|los|der|die|van|av|af|a|d|un)\s)*"
 
 
+def _either(signs: str) -> str:
+    return "|".join([_SCAN, _SIDE, *signs.split()])
+
+
 def _beside(word: str, signs: str) -> str:
     """``word`` next to one of ``signs``: its own language's terms for a scan or for a side."""
-    sign = "|".join([_SCAN, _SIDE, *signs.split()])
-    return rf"\b(?:{sign})\s{_LINK}(?:{word})\b|\b(?:{word})\s(?:{sign})\b"
+    return rf"\b(?:{_either(signs)})\s{_LINK}(?:{word})\b|\b(?:{word})\s(?:{_either(signs)})\b"
 
 
 _ROMANCE = r"eco\w* dx sx ds destr[oa] sinistr[oa] derechos? izquierdos? der izq ambos entrambi"
@@ -52,25 +55,27 @@ _TWO_MEANINGS = {
     "borst": r"echo\w* rechter linker rechts links re li bdz",
     "br[oy]st(?:et|en|er)?": r"hoger vanster hojre hoyre venstre dx sin",
     "rin(?:ta|nan)": r"uaa?\w* oikean? vasen vasemman",
-    "sani?(?:ul)?": r"eco\w* drept stang",
+    "sani?(?:ul)?": r"eco\w* drept stang dr stg",
     "שד": r"אולטר\w+ סונר ימין שמאל",
 }
 _WITH_A_SIGN = re.compile("|".join(_beside(*pair) for pair in _TWO_MEANINGS.items()))
 _BY_ITSELF = re.compile("|".join(_TWO_MEANINGS))
-# A sinus is named by the word that follows it, of which there are too many to list.
-_SOME_SINUS = re.compile(
-    rf"\bsen[oi]s?\s(?!(?:{_SCAN}|{_SIDE}|{'|'.join(_ROMANCE.split())}"
-    r"|e|ed|y|con|per|por|control\w*|screening|q[sie]{1,2}|\d+)\b)"
+# A sinus, a saint or "the same" thing is named by the next word, of which there are too many to
+# list. So these count only at the end, or before a sign or a word that any order may have.
+_QUALIFIED = re.compile(
+    "|".join(
+        rf"\b{word}\s(?!(?:{_either(_TWO_MEANINGS[word])}"
+        r"|e|ed|y|si|ve|con|per|por|[ck]ontrol\w*|screening|q[sie]{1,2}|\d+)\b)"
+        for word in ("sen[oi]s?", "meme", "sani?(?:ul)?")
+    )
 )
 _NOT_EVIDENCE = re.compile(
     # A patient's disease or a department says nothing of what was scanned.
     r"\b(?:(?:breast|mamma) (?:ca|cancer|[ck]ar[cz]inom\w*)(?! screening)"
-    r"|(?:ca|cancer|cancro|carcinom\w*|tumore?|neo\w*) (?:of the |of |du |de |da |della |al )?"
-    r"(?:breast|sein|seno|mamm?a\w*)|meme (?:ca|kanser\w*)|rak\w* (?:piersi|sutka|prsu|dojke)"
-    r"|ung thu (?:tuyen )?vu|dich vu"
+    r"|(?:ca|cancer|cancro|carcinom\w*) (?:of the |of |du |de |da |della |al )?"
+    r"(?:breast|sein|seno|mamm?a\w*)|rak\w* (?:piersi|sutka|prsu|dojke)|ung thu (?:tuyen )?vu"
     r"|breast ?(?:bone|fe[ed]\w*|milk)|breast (?:clinic|cent(?:er|re)|unit)"
-    r"|meme (?:jour|cote|temps|examen|seance|patiente?|sonde)|au sein d\w*"
-    r"|san(?: \w{4,})(?<!drept)(?<!stang))\b|рак\w* молочн\w* желез\w*|乳腺癌|유방암"
+    r"|au sein d\w*|(?:dich|a|ai) vu)\b|рак\w* молочн\w* желез\w*|乳腺癌|유방암"
 )
 _OTHER_ORGAN = pattern(
     r"""heart herz coeur cuore corazon coracao serca kalp tte tee lvef tavi veins? venous venen?
@@ -112,7 +117,7 @@ def mentions(description: str) -> frozenset[Part]:
     phrase = re.sub(r"(?<=[a-z])(?=\d)", " ", words(*_readings(marked)))
     evidence = _NOT_EVIDENCE.sub("|", phrase)
     found: set[Part] = set()
-    if _BREAST.search(evidence) or _WITH_A_SIGN.search(_SOME_SINUS.sub("| ", evidence)):
+    if _BREAST.search(evidence) or _WITH_A_SIGN.search(_QUALIFIED.sub("| ", evidence)):
         found.add("breast")
     if _OTHER_ORGAN.search(phrase) or (_OTHER_SETTING.search(phrase) and not found):
         found.add("other")

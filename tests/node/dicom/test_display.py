@@ -127,6 +127,7 @@ SAME_PICTURE = {
     "in the high bits": mammogram(RAMP, PixelData=(RAMP << 4).tobytes(), HighBit=15),
     "no window": mammogram(RAMP, WindowCenter=None, WindowWidth=None),
     "12 bits in 16, no window": mammogram(RAMP, BitsStored=16, HighBit=15, WindowWidth=None),
+    "flat modality table": mammogram(RAMP, ModalityLUTSequence=table([0, 4095], first=7)),
     "zero width": mammogram(RAMP, WindowWidth=0),
 }
 

@@ -6,13 +6,17 @@ import subprocess
 import sys
 import zlib
 
+import cv2
+import imagecodecs
 import numpy as np
 import pytest
 from pydicom import uid
 
 from senonode import phantoms
 from senonode.assess.pictures import displayed_frames
+from senonode.assess.sorting import sort_study
 from senonode.dicom.header import read_header
+from senonode.domain.files import StudyFile
 from senonode.domain.options import Limits
 from senonode.errors import LimitError
 from tests.support.assessing import header_of, item, mammogram, sonogram
@@ -150,3 +154,44 @@ def test_the_frames_in_hand_count_together_against_the_pixel_limit(tmp_path):
     assert len(displayed_frames(header, [0, 2], Limits(frame_pixels=20_000))) == 2
     with pytest.raises(LimitError):
         displayed_frames(header, [0, 1, 2], Limits(frame_pixels=20_000))
+
+
+WHOLE_STUDY = """
+import json, pathlib, sys
+from senonode.assess import assess
+from senonode.domain.files import StudyFile
+from senonode.domain.options import AnalysisOptions
+
+files = [StudyFile(path, path.name) for path in pathlib.Path(sys.argv[1]).iterdir()]
+images = assess(files, AnalysisOptions()).assessment.images
+peak = pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+print(json.dumps([int(peak) >> 10, {i.name: i.reason and i.reason.message for i in images}]))
+"""
+
+
+def test_a_study_of_small_files_with_huge_pictures_takes_bounded_memory(tmp_path):
+    scan = cv2.resize(phantoms.ultrasound_image().pixel_array, (8000, 8000))
+    colour = imagecodecs.jpeg8_encode(cv2.cvtColor(scan, cv2.COLOR_GRAY2RGB), 50)
+    (view,) = phantoms.mammography_study(rows=400, columns=400, views=[("L", "CC")])
+    grey = imagecodecs.jpeg8_encode(cv2.resize(view.pixel_array, (8000, 8000)), 50)
+    size = {"Rows": 8000, "Columns": 8000, "StudyInstanceUID": "1.2"}
+    for number in range(2):
+        still = encoded(sonogram(np.zeros((8, 8, 3), np.uint8)), uid.JPEGBaseline8Bit)
+        still = changed(still, SOPInstanceUID=f"1.2.{number}", **size)
+        save(with_frames(still, [colour]), tmp_path / f"colour {number}")
+        fine = changed(encoded(view, uid.JPEGExtended12Bit), ImagerPixelSpacing=[0.03, 0.03])
+        fine = changed(fine, SOPInstanceUID=f"1.3.{number}", **size)
+        save(with_frames(fine, [grey]), tmp_path / f"grey {number}")
+    peak, ends = json.loads(subprocess.check_output([sys.executable, "-c", WHOLE_STUDY, tmp_path]))
+    assert "limit ultrasound_pixels" in ends["colour 0"]
+    assert ends["grey 0"] is ends["grey 1"] is None
+    assert peak < 600
+
+
+def test_large_headers_share_one_allowance_in_a_study(tmp_path):
+    image = encoded(mammogram(), uid.DeflatedExplicitVRLittleEndian)
+    for number in range(8):
+        image.add_new((0x4000, number + 1), "OB", bytes(3 * MB))
+    path = save(image, tmp_path / "a")
+    study = sort_study([StudyFile(path, f"{number}") for number in range(9)], Limits())
+    assert [outcome.reason.code for outcome in study.set_aside] == ["over-limit"] * 4

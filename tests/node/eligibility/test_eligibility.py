@@ -93,7 +93,9 @@ MAMMOGRAMS = [
         SeriesDescription="L CC Tomosynthesis Reconstruction|ROUTINE3D_VOL_LCC|LCC DBT|L CC Tomo"
         "|3D SLABS|L CC Tomosynthesis Projection",
         AcquisitionDeviceProcessingDescription="TOMO L MAMMOGRAPHY,CC",
+        DerivationDescription="Slice 12 of 48",
     ),
+    (LEFT_CC, {"ImageType": ["ORIGINAL", "PRIMARY"], "SeriesDescription": "L CC Tomo"}),
     (LEFT_CC, typed("TOMO_2D") | {"AcquisitionDeviceProcessingDescription": "TOMO L MAMMO,CC"}),
     *each(
         "spot-compression",
@@ -116,7 +118,7 @@ MAMMOGRAMS = [
         SeriesDescription="STX scout|Wire loc|Galactography",
         PaddleDescription="10CM OPEN LOC|5X5 STD BIOPSY",
         PerformedProcedureStepDescription="Stereo, left",
-        StudyDescription="BIOPSIA ESTEREOTAXICA",
+        StudyDescription="BIOPSIA ESTEREOTAXICA|Breast biopsy left",
     ),
     *each(
         "contrast",
@@ -131,7 +133,7 @@ MAMMOGRAMS = [
         AcquisitionDeviceProcessingDescription="PREMIUM_VIEW|eContrast 3|PROC_1",
         SeriesDescription="Mammographie des deux seins|Image|MAMMOSCREENING 1E LEZING"
         "|Mammographie des Screenings",
-        StudyDescription="Diagnostic with spot and mag views|Screening, earlier biopsy",
+        StudyDescription="Diagnostic with spot and mag views|Screening, earlier biopsy|Post biopsy",
         ImageComments="Scar from a biopsy in 2009, marked",
     ),
     # A Senographe repeats the order as the description of each series.
@@ -228,7 +230,8 @@ UNCLEAR = """Ultrasound|Small parts|Gamma|Chest|Echo|Breastbone|Einstein protoco
 |Echo for breast cancer|Echo bei Mamma-Ca|Bilan cancer du sein
 |Echographie le même jour|ECHO MEME JOUR|US même côté|Echo au sein du service|Deja vu|Seno|Brust
 |Ecografia seno dermico|Kann akut sein|US San Raffaele|Dich vu sieu am|US, breastfeeding
-|Breast clinic referral|Ricardi protocol|Quarterly follow-up|US MEME JOUR|Cliche vu le 3"""
+|Breast clinic referral|Ricardi protocol|Quarterly follow-up|US MEME JOUR|Cliche vu le 3|US San Pio
+|US MEME EPAULE|Le medecin l'a vu"""
 
 
 def listed(descriptions):
@@ -301,6 +304,7 @@ SONOGRAMS = [
     ("spectral-doppler", BREAST | with_regions(region(), region(3, 3))),
     ("m-mode", BREAST | typed("", "0003")),
     ("m-mode", BREAST | with_regions(region(), region(2, 1))),
+    (SCAN, dict.fromkeys(("StudyDescription", "SeriesDescription"), "US breast + elastography")),
     ("elastography", BREAST | typed("", "0201")),
     ("elastography", BREAST | {"SeriesDescription": "Shear wave"}),
     ("volume", BREAST | {"SOPClassUID": uid.EnhancedUSVolumeStorage}),

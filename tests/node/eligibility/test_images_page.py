@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from senonode.domain.options import Limits
-from senonode.domain.reasons import ALARMS, FAILURES, SKIPS
+from senonode.domain.reasons import ALARMS, FAILURES, SKIPS, USES, WITHDRAWALS
 
 PAGE = (Path(__file__).parents[3] / "docs" / "reference" / "images.md").read_text("utf-8")
 
@@ -13,7 +13,9 @@ def rows(heading):
 
 
 def test_every_code_is_listed_with_its_message():
-    assert (rows("Skips"), rows("Failures"), rows("Alarms")) == (SKIPS, FAILURES, ALARMS)
+    assert rows("Skips") == SKIPS
+    assert rows("Failures") == FAILURES
+    assert rows("Other codes") == USES | WITHDRAWALS | ALARMS
 
 
 def test_the_limits_are_listed_with_their_defaults():
