@@ -207,7 +207,8 @@ def test_a_new_finding_goes_out_as_preliminary_beside_her_decision(hospital, pac
     assert [status for _, status, _ in ris.history()] == ["P", "F", "P"]
     hospital.sign("lesion", bi_rads={"L": "5"})
     hospital.work()
-    assert ris.history()[-1][1] == "C" and not hospital.rows(Study)[0].review_outdated
+    assert [each.status for each in ris.filed()["A", "lesion"]] == ["C"]
+    assert not hospital.rows(Study)[0].review_outdated
 
 
 def test_a_corrected_side_voids_that_breasts_decision_and_keeps_her_marks(hospital, pacs):
