@@ -1,6 +1,6 @@
 """Opens senonode's reports in the OHIF viewer, against Orthanc, and checks what a reader sees.
 
-    python -m tools.ohif.check [PATH...] [--ohif VERSION] [--out DIR]
+    python -m tools.ohif.check [PATH...] [--ohif VERSION] [--out DIR] [--only NAME...]
 
 Each PATH is a file or folder with one study; without any, phantoms stand in for each kind of
 report. It needs the test extra, npm, Debian's chromium, orthanc and orthanc-dicomweb, and the
@@ -22,10 +22,12 @@ from senonode import phantoms
 from senonode.assess import assess
 from senonode.domain.files import StudyFile
 from senonode.domain.options import AnalysisOptions
+from senonode.domain.reasons import reason
 from senonode.domain.review import Review
-from senonode.reports import build_reports, wording
-from senonode.reports.findings import Findings, percent
-from tests.support.node import save
+from senonode.domain.statement import Statement
+from senonode.reports import findings, wording
+from senonode.reports.objects import build_reports
+from tests.support.dicom import save_all
 from tests.support.orthanc import orthanc, private_network
 from tools.ohif.viewer import Viewer, browser, fetch
 
@@ -41,8 +43,10 @@ def phantom_studies() -> dict[str, list]:
         "density-reviewed": phantoms.mammography_study(2, views=[("R", "MLO")]),
         "density-failed": blank,
         "lesion": [phantoms.ultrasound_image(3, lesion="irregular")],
+        "lesion-reviewed": [phantoms.ultrasound_image(7, lesion="irregular")],
         "lesion-loop": [phantoms.ultrasound_image(4, frames=12)],
         "lesion-none": [phantoms.ultrasound_image(5, lesion=None)],
+        "revisions": phantoms.mammography_study(8, views=[("L", "CC")]),
     }
 
 
@@ -66,11 +70,16 @@ def locate(preview: np.ndarray, canvas: np.ndarray) -> np.ndarray | None:
     return warp if likeness(warp) > 0.97 else None
 
 
+def regions(image) -> list:
+    rois = map(findings.corners, image.view.rois if image.view else ())
+    return [*rois, *(lesion.outline for lesion in image.lesions)]
+
+
 def misplaced(viewer: Viewer, images, previews, seen: set[str]) -> str | None:
     """Why the viewport does not show one more of ``images`` with all its regions in place."""
     canvas = viewer.canvas()
     for image in images:
-        key = image.reference.sop_instance_uid
+        key = image.uid
         preview = previews[key].pixels
         if key not in seen and (warp := locate(preview, canvas)) is not None:
             break
@@ -78,7 +87,7 @@ def misplaced(viewer: Viewer, images, previews, seen: set[str]) -> str | None:
         return "the image is not shown"
     lines = viewer.outlines()
     worst = 0.0
-    for outline in [*image.rois, *(lesion.outline for lesion in image.lesions)]:
+    for outline in regions(image):
         # OpenCV counts from the centre of the first pixel; SCOORD and SVG from its corner.
         points = np.array([*outline, outline[0]]) * preview.shape[::-1]
         points = points / (image.columns, image.rows) - 0.5
@@ -89,26 +98,29 @@ def misplaced(viewer: Viewer, images, previews, seen: set[str]) -> str | None:
         worst = max(worst, min(errors))
     if worst > TOLERANCE_PIXELS:
         return f"a region is {worst:.1f} screen pixels out of place"
-    print(f"    {wording.image_label(image)}: regions within {worst:.1f} screen pixels", flush=True)
+    print(f"    {image.name}: regions within {worst:.1f} screen pixels", flush=True)
     seen.add(key)
     return None
 
 
-def result_in_words(findings: Findings, has_regions: bool) -> list[str]:
+def result_in_words(statement: Statement, has_regions: bool) -> list[str]:
     if not has_regions:
-        return [wording.conclusion(findings), wording.NOTICE]
-    if lesion := findings.reading.lesion:
-        probability = f"Probability of cancer: {percent(lesion.probability):.2f} %"
-        return [probability, f"mpression {findings.impression}"]
-    return [f"BI-RADS density {findings.category}"]
+        return [wording.conclusion(statement), wording.NOTICE]
+    if image := findings.leading_image(statement):
+        lesion, review = image.lesions[0], statement.review
+        probability = f"Probability of cancer: {findings.percent(lesion.probability):.2f} %"
+        if review:
+            return [probability, f"Reader's BI-RADS {review.overall}; software's probability"]
+        return [probability, f"corresponds to BI-RADS {lesion.band}"]
+    return [f"BI-RADS density {statement.category}"]
 
 
-def check_report(viewer, findings, previews, report, shot: Path) -> Iterator[str | None]:
+def check_report(viewer, statement, previews, report, shot: Path) -> Iterator[str | None]:
     viewer.open_series(report.SeriesDescription)
-    images = [image for image in findings.reading.analysed if image.rois or image.lesions]
+    images = [image for image in findings.analysed(statement) if regions(image)]
 
     def unseen_words():
-        absent = [w for w in result_in_words(findings, bool(images)) if w not in viewer.text()]
+        absent = [w for w in result_in_words(statement, bool(images)) if w not in viewer.text()]
         return f"{absent} is not shown" if absent else None
 
     yield viewer.until(unseen_words)
@@ -117,7 +129,7 @@ def check_report(viewer, findings, previews, report, shot: Path) -> Iterator[str
     viewer.page.screenshot(path=f"{shot}.png")
 
     # OHIF keeps each mammogram in a stack of its own, and a report's viewport shows one stack.
-    if findings.reading.density and len(images) > 1:
+    if findings.density(statement) and len(images) > 1:
         viewer.track_measurements()
         seen: set[str] = set()
         for position in range(len(images)):
@@ -133,29 +145,54 @@ def check_summary(viewer, summary, shot: Path) -> Iterator[str | None]:
     viewer.page.screenshot(path=f"{shot}.png")
 
 
+def check_series_list(viewer, reports) -> Iterator[str | None]:
+    """Each revision must be told from the others by what the list has room to show."""
+    wanted = [(report.SeriesNumber, report.SeriesDescription) for report in reports]
+    listed = [viewer.listing(description) for _, description in wanted]
+    print(f"    listed as {listed}", flush=True)
+    if len({visible for _, visible in listed}) < len(wanted):
+        yield "two revisions look alike in the series list"
+    if [number for number, _ in listed] != sorted({number for number, _ in wanted}):
+        yield "the series numbers do not rise with the revisions"
+
+
+def history(name: str, first: Statement) -> list[Statement]:
+    """What the node has said of a study, oldest first."""
+    review = Review(reader="Phantom^Reader", organization="Demo", reviewed_at=datetime.now(UTC))
+    decisions = {
+        "density": {"category": "d"},
+        "lesion": {"bi_rads": {each.breast: "2" for each in findings.breasts(first)}},
+    }
+    review = review.replace(**decisions[first.topic])
+    signed = first.replace(review=review, revision=2, cause="signature")
+    withdrawn = first.replace(withdrawal=reason("refiled"), revision=3, cause="withdrawal")
+    if name == "revisions":
+        return [first, signed, withdrawn]
+    return [signed if name.endswith("-reviewed") else first]
+
+
 def check_study(name, paths, pacs, open_viewer, scratch: Path, out: Path) -> list[str]:
     assessed = assess([StudyFile(path, path.name, True) for path in paths], AnalysisOptions())
     if not assessed.assessment.topics:
         return [f"{name}: nothing in it is eligible"]
-    review = None
-    if name == "density-reviewed":
-        now = datetime.now(UTC)
-        review = Review(reader="Phantom^Reader", organization="Demo", reviewed_at=now, category="d")
     for path in paths:
         pacs.upload(path)
     faults = []
     for topic in assessed.assessment.topics:
-        reports = build_reports(assessed, topic, ["sr", "sr3d", "cad", "summary"], review=review)
-        for path in save(list(reports.values()), scratch / "reports"):
+        statements = history(name, Statement(topic=topic, assessment=assessed.assessment))
+        kinds = ["sr", "sr3d", "cad", "summary"]
+        sent = [build_reports(each, kinds, previews=assessed.previews) for each in statements]
+        for path in save_all([r for each in sent for r in each.values()], scratch / "reports"):
             pacs.upload(path)
-        findings = Findings.of(assessed.assessment, topic, review)
         for kind in ("sr", "sr3d"):
             print(f"{name}, {kind}", flush=True)
             viewer = open_viewer(assessed.assessment.study_instance_uid)
-            shot = out / f"{name}-{kind}"
-            found = [*check_report(viewer, findings, assessed.previews, reports[kind], shot)]
+            report, shot = sent[-1][kind], out / f"{name}-{kind}"
+            found = [*check_report(viewer, statements[-1], assessed.previews, report, shot)]
+            if len(sent) > 1:
+                found += check_series_list(viewer, [each[kind] for each in sent])
             if kind == "sr":
-                found += check_summary(viewer, reports["summary"], out / f"{name}-summary")
+                found += check_summary(viewer, sent[-1]["summary"], out / f"{name}-summary")
             faults += [f"{name}, {kind}: {fault}" for fault in [*found, *viewer.errors()] if fault]
             viewer.close()
     return faults
@@ -166,6 +203,7 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH")
     parser.add_argument("--ohif", default="3.13.2", metavar="VERSION")
     parser.add_argument("--out", type=Path, default=Path("build/ohif"), metavar="DIR")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="some of the phantom studies")
     options = parser.parse_args()
     application = fetch(options.out, options.ohif)
 
@@ -180,13 +218,13 @@ def main() -> int:
         studies = {
             path.stem: [each for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
             for path in options.paths
-        } or {name: save(images, scratch / name) for name, images in phantom_studies().items()}
+        } or {name: save_all(images, scratch / name) for name, images in phantom_studies().items()}
 
         def open_viewer(study_uid):
             return Viewer(chromium, application, pacs.url, study_uid)
 
-        for name, paths in studies.items():
-            faults += check_study(name, paths, pacs, open_viewer, scratch, options.out)
+        for name in options.only or studies:
+            faults += check_study(name, studies[name], pacs, open_viewer, scratch, options.out)
     print("\n".join(faults) or f"No faults. Screenshots are in {options.out}.")
     return 1 if faults else 0
 

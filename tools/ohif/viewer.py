@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import subprocess
 import tarfile
 import time
@@ -64,8 +65,15 @@ class Viewer:
         self._context.close()
 
     def open_series(self, description: str):
-        thumbnails = self.page.locator("[data-cy^=study-browser-thumbnail]")
-        thumbnails.filter(has=self.page.get_by_text(description, exact=True)).first.dblclick()
+        self._thumbnail(description).dblclick()
+
+    def listing(self, description: str) -> tuple[int, str]:
+        """A series' number in the list, and as much of its description as is not cut off."""
+        thumbnail = self._thumbnail(description)
+        label = thumbnail.get_by_text(description, exact=True).first
+        share = label.evaluate("label => label.clientWidth / label.scrollWidth")
+        number = re.search(r"S:\s*(\d+)", thumbnail.inner_text())[1]
+        return int(number), description[: int(share * len(description))]
 
     def open_image(self, position: int):
         """Show the study's image at ``position``, from 0, among those that have a thumbnail."""
@@ -106,6 +114,10 @@ class Viewer:
             [(x, y), (x + w, y), (x + w, y + h), (x, y + h), (x, y)] for x, y, w, h in rectangles
         ]
         return [np.array(line) for line in lines]
+
+    def _thumbnail(self, description: str):
+        thumbnails = self.page.locator("[data-cy^=study-browser-thumbnail]")
+        return thumbnails.filter(has=self.page.get_by_text(description, exact=True)).first
 
     def _serve(self, route):
         path = urlsplit(route.request.url).path.lstrip("/")

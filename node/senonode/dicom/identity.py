@@ -18,6 +18,9 @@ def subject_of(dataset: Dataset) -> Subject:
     offset = text(dataset, "TimezoneOffsetFromUTC")
     issuers = map(_issuer, items(dataset, "IssuerOfAccessionNumberSequence"))
     requests = list(items(dataset, "RequestAttributesSequence"))[:_MOST_REQUESTS]
+    # Some scanners put the order's numbers beside the study's instead.
+    if not requests and _request(dataset).replace(accession_number="") != Request():
+        requests = [dataset]
     return Subject(
         patient_id=text(dataset, "PatientID"),
         issuer=text(dataset, "IssuerOfPatientID"),

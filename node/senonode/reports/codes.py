@@ -74,7 +74,7 @@ CAUSES: dict[Cause, Code] = {
 RESULT_STATUS = Code("STATUS", PRIVATE, "Status of the result")
 WITHDRAWN = Code("WITHDRAWN", PRIVATE, "Withdrawn")
 NEEDS_REVIEW = Code("NEEDS-REVIEW", PRIVATE, "Signed, with later images that need review")
-MARKS_BY = Code("MARKS-BY", PRIVATE, "Marks on this image changed by")
+MARKED_SOURCE = Code("MARKED-SOURCE", PRIVATE, "Source, with a reader's marks")
 
 # Units
 PERCENT = Code("%", "UCUM", "Percent")

@@ -43,10 +43,12 @@ def number(relation: str, name: Code, value: float, unit: Code) -> sr.ContentIte
     return sr.NumContentItem(concept(name), float(value), concept(unit), None, relation)
 
 
-def image(to: Reference, *children: sr.ContentItem, frame: int | None = None) -> sr.ContentItem:
+def image(
+    to: Reference, *children: sr.ContentItem, name: Code = codes.SOURCE, frame: int | None = None
+) -> sr.ContentItem:
     """An entry of an image library."""
     item = sr.ImageContentItem(
-        concept(codes.SOURCE),
+        concept(name),
         to.sop_class_uid,
         to.sop_instance_uid,
         referenced_frame_numbers=frame,

@@ -43,7 +43,7 @@ def circumstances(statement: Statement) -> Iterator[Evaluation]:
     """What the result rests on, and how it compares with the woman's last."""
     if before := findings.prior(statement):
         yield codes.PRIOR_COMPOSITION, codes.COMPOSITIONS[before.category]
-        yield codes.PRIOR_CHANGE, yes_or_no(findings.categories_moved(statement) >= 2)
+        yield codes.PRIOR_CHANGE, yes_or_no(findings.far_from_prior(statement))
     kinds = {image.synthetic for image in findings.analysed(statement) if image.view}
     if len(kinds) > 1:
         yield codes.KIND_OF_VIEWS, codes.MIXED_VIEWS

@@ -112,11 +112,12 @@ def prior(statement: Statement) -> PriorDensity | None:
     return statement.prior if statement.category else None
 
 
-def categories_moved(statement: Statement) -> int:
-    """By how many categories the density differs from the woman's previous one."""
+def far_from_prior(statement: Statement) -> bool:
+    """Whether the density is two categories or more from the woman's previous one."""
     if not (statement.prior and statement.category):
-        return 0
-    return abs(CATEGORIES.index(statement.category) - CATEGORIES.index(statement.prior.category))
+        return False
+    now, before = map(CATEGORIES.index, (statement.category, statement.prior.category))
+    return abs(now - before) >= 2
 
 
 def breasts(statement: Statement) -> list[BreastResult]:

@@ -7,6 +7,7 @@ replaced or deleted. So each message deletes what earlier ones said and this one
 import base64
 import hashlib
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -27,6 +28,7 @@ from senonode.reports.observations import Observation, Part, ResultSet, result_s
 
 _ESCAPES = {"|": "F", "^": "S", "~": "R", "\\": "E", "&": "T"}
 _SPECIAL = re.compile(r"[|^~\\&\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_LONGEST_LINE = 199
 _NAMESPACE = SOFTWARE.upper()
 
 
@@ -176,7 +178,19 @@ def _typed(observation: Observation, site: Hl7Site) -> tuple[str, str]:
     value = observation.value
     if isinstance(value, Code):
         return "CE", _coded(value, site)
-    return ("TX", _escape(value)) if isinstance(value, str) else ("NM", f"{value:g}")
+    if not isinstance(value, str):
+        return "NM", f"{value:g}"
+    # The notice for the woman is copied into a letter as it stands.
+    lines = [value] if observation.name == codes.LAY_SUMMARY else _lines(value)
+    return "TX", "~".join(map(_escape, lines))
+
+
+def _lines(text: str) -> list[str]:
+    """Long text as one line a sentence, since some parsers take no longer line than an ST's."""
+    if len(text) <= _LONGEST_LINE:
+        return [text]
+    sentences = re.split(r"(?<=\.) ", text)
+    return [line for each in sentences for line in textwrap.wrap(each, _LONGEST_LINE)]
 
 
 def _patient_name(name: str) -> str:

@@ -123,7 +123,7 @@ def _final(statement: Statement, lay_summary: bool) -> Iterator[_Entry]:
             if entry[0] != codes.SOFTWARE_COMPOSITION or entry[1] == hers:
                 yield entry
     yield from evaluations.circumstances(seen)
-    comments = wording.prior(seen)
+    comments = [*wording.change(seen), *wording.prior(seen)]
     if borne_out == seen:
         comments = _comments(seen)
     yield from _words(seen, wording.decision(statement), comments)

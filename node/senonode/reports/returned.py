@@ -13,6 +13,7 @@ from senometry.results import Box, Laterality, Outline
 from senonode.dicom.attributes import integer, items, numbers, term, text
 from senonode.dicom.header import Header
 from senonode.domain.kinds import ReportKind
+from senonode.domain.product import SOFTWARE
 from senonode.domain.review import Edits, Review, SignedReport
 from senonode.domain.topics import TOPICS, Topic
 from senonode.reports import codes
@@ -84,14 +85,19 @@ def _read(report: Dataset) -> tuple[Topic, Review, dict[str, _Image]]:
         raise _DamagedError
     topic: Topic = "density" if review.category else "lesion"
     regions = list(_regions(report))
-    # Contributing equipment came with the image library that this reads.
-    if any(items(report, "ContributingEquipmentSequence")):
+    if _names_its_algorithm(report):
         images = _library(report)
     else:
         images = _images_of_0_2_0(report, evaluated, topic, regions)
     if not images or any(region.image_uid not in images for region in regions):
         raise _DamagedError
     return topic, review.replace(edits=_edits(topic, images, regions)), images
+
+
+def _names_its_algorithm(report: Dataset) -> bool:
+    """Whether it is later than 0.2.0. A PACS may add itself as equipment to any report."""
+    equipment = items(report, "ContributingEquipmentSequence")
+    return any(text(each, "Manufacturer") == SOFTWARE for each in equipment)
 
 
 def _regions(report: Dataset) -> Iterator[_Region]:
@@ -119,7 +125,7 @@ def _library(report: Dataset) -> dict[str, _Image]:
         images[text(source, "ReferencedSOPInstanceUID")] = _Image(
             laterality=_value(entry, codes.IMAGE_LATERALITY, codes.LATERALITIES),
             frame_number=integer(source, "ReferencedFrameNumber"),
-            marked=any(_named(entry, codes.MARKS_BY)),
+            marked=_is_named(entry, codes.MARKED_SOURCE),
         )
     return images
 
@@ -176,9 +182,11 @@ def _edits(topic: Topic, images: Mapping[str, _Image], regions: list[_Region]) -
 
 
 def _named(parent: Dataset, name: Code) -> Iterator[Dataset]:
-    for child in items(parent, "ContentSequence"):
-        if any(_is(each, name) for each in items(child, "ConceptNameCodeSequence")):
-            yield child
+    return (child for child in items(parent, "ContentSequence") if _is_named(child, name))
+
+
+def _is_named(item: Dataset, name: Code) -> bool:
+    return any(_is(each, name) for each in items(item, "ConceptNameCodeSequence"))
 
 
 def _value(parent: Dataset, name: Code, values: Mapping[_Key, Code]) -> _Key | None:

@@ -50,7 +50,10 @@ def measurement_report(statement: Statement) -> sr.ContentItem:
         *measurements.ContentSequence,
     ]
     evaluated = container(CONTAINS, codes.QUALITATIVE_EVALUATIONS, *_evaluations(statement))
-    root.ContentSequence = [*head, *_library(statement), measurements, evaluated]
+    if groups:
+        root.ContentSequence = [*head, *_library(statement), measurements, evaluated]
+    else:  # In a text view, a line for each image would push the result off the screen.
+        root.ContentSequence = [*head, measurements, evaluated, *_library(statement)]
     # Otherwise viewers run the items together as one sentence.
     root.ContinuityOfContent = measurements.ContinuityOfContent = "SEPARATE"
     return root
@@ -79,10 +82,9 @@ def _library(statement: Statement) -> Iterator[sr.ContentItem]:
         if image.laterality:
             side = codes.LATERALITIES[image.laterality]
             described.append(code(ACQUISITION, codes.IMAGE_LATERALITY, side))
-        if image.uid in marked:
-            described.append(code(ACQUISITION, codes.MARKS_BY, codes.PERSON))
+        name = codes.MARKED_SOURCE if image.uid in marked else codes.SOURCE
         reference = findings.reference(image)
-        entries.append(content.image(reference, *described, frame=image.frame_number))
+        entries.append(content.image(reference, *described, name=name, frame=image.frame_number))
     if entries:
         group = container(CONTAINS, codes.IMAGE_LIBRARY_GROUP, *entries)
         yield container(CONTAINS, codes.IMAGE_LIBRARY, group)
@@ -244,12 +246,9 @@ def _region(image: ImageOutcome, outline: Outline) -> sr.ImageRegion:
     source = _source(image)
     # highdicom looks the class up, and knows no retired one.
     named = source.ReferencedSOPSequence[0]
-    sop_class, named.ReferencedSOPClassUID = (
-        named.ReferencedSOPClassUID,
-        SecondaryCaptureImageStorage,
-    )
+    named.ReferencedSOPClassUID = SecondaryCaptureImageStorage
     region = sr.ImageRegion("POLYLINE", _closed(outline), source)
-    named.ReferencedSOPClassUID = sop_class
+    named.ReferencedSOPClassUID = findings.reference(image).sop_class_uid
     return region
 
 

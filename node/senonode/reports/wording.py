@@ -186,6 +186,13 @@ def prior(statement: Statement) -> list[str]:
     return [f"Previous density: {before.category} on {before.study_date.isoformat()}."]
 
 
+def change(statement: Statement) -> list[str]:
+    """The caution for a density that is far from the woman's previous one."""
+    if not findings.far_from_prior(statement):
+        return []
+    return ["The density differs by two categories or more from her previous one."]
+
+
 def cautions(statement: Statement) -> list[str]:
     """What a reader must know before relying on the result, the gravest first."""
     analysed, refused, lines = findings.analysed(statement), findings.refused(statement), []
@@ -194,9 +201,7 @@ def cautions(statement: Statement) -> list[str]:
     total = count(len(analysed) + len(refused), "image")
     reasons = Counter(i.reason.message if i.reason else "The cause is not known" for i in refused)
     lines += [f"{n} of {total} not analysed: {why.rstrip('.')}." for why, n in reasons.items()]
-    if (moved := findings.categories_moved(statement)) >= 2:
-        lines.append(f"The density has changed by {moved} categories since the previous study.")
-    return lines + _density_cautions(statement)
+    return [*lines, *change(statement), *_density_cautions(statement)]
 
 
 def details(statement: Statement) -> list[str]:

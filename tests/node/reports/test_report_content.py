@@ -2,22 +2,24 @@
 
 import re
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pytest
 from pydicom import uid
 
 from senonode import __version__
-from senonode.domain.assessment import ImageOutcome
+from senonode.domain.assessment import Acquisition
 from senonode.domain.reasons import Reason
-from senonode.reports import build_reports, report_digest
+from senonode.domain.statement import PriorDensity
+from senonode.reports.objects import build_reports
 from tests.support.report_cases import (
     DENSE,
     DENSITY_MODEL,
+    EARLIER,
     KINDS,
     SCATTERED,
     STUDY,
-    SUBJECT,
     coded,
     density_result,
     failed,
@@ -26,25 +28,26 @@ from tests.support.report_cases import (
     mammogram,
     numbers,
     prose,
-    reference,
     reports,
-    review,
     saved,
     screening,
+    signed,
     sonogram,
     study,
     variants,
+    withdrawn,
 )
 
 VARIANTS = variants()
 COMPOSITION, PROBABILITY, IMPRESSION, REGION = "129715009", "111047", "111023", "111030"
-BENIGN, MALIGNANT = "30807003", "21594007"
+ASSESSMENT, BENIGN = "111005", "30807003"
+BI_RADS = {"0": "397138000", "1": "397140005", "2": "397141009", "3": "397143007", "5": "397145000"}
+BI_RADS |= {band: f"MA.II.A.5.{band}" for band in ("4A", "4B", "4C")}
 CID_6000 = {"a": "129716005", "b": "129717001", "c": "129718006", "d": "129719003"}
 
 
 def made(name, kinds=KINDS):
-    assessed, options = VARIANTS[name]
-    return reports(assessed, kinds, **options)
+    return reports(VARIANTS[name], kinds)
 
 
 def points(region):
@@ -81,7 +84,7 @@ def test_density_detail_stands_beside_the_category():
     assert coded(report, "FLAG") == ["BORDERLINE-BC", "SIDES-DISAGREE"]
     assert numbers(result["cad"], "111012") == [70.2]
     for each in result.values():
-        for statement in ("right b, left c", "Borderline between b and c", "1 of 7 images not"):
+        for statement in ("right b, left c", "Borderline between not dense", "1 of 7 images not"):
             assert statement in prose(each)
 
 
@@ -122,14 +125,14 @@ def test_cad_links_lead_to_the_images_that_succeeded_and_failed():
     assert (numbers(report, "111066")[0], numbers(report, "111026")[0]) == (94, 100)
 
 
-def test_lesion_is_one_group_with_outline_measurements_and_impression():
+def test_lesion_is_one_group_with_outline_measurements_and_band():
     (group,) = items(made("lesion", ["sr"])["sr"], "125007")
     (region,) = items(group, REGION)
     np.testing.assert_allclose(points(region), [*lesion().outline, lesion().outline[0]], atol=0.006)
     assert "ReferencedFrameNumber" not in source(region)
     sizes = [numbers(group, n) for n in ("103339001", "103340004", "131197000", "42798000")]
     assert sizes == [[14.2], [9.1], [7.5], [101.4]]
-    assert (numbers(group, PROBABILITY), coded(group, IMPRESSION)) == ([87.4], [MALIGNANT])
+    assert (numbers(group, PROBABILITY), coded(group, "BAND")) == ([87.4], [BI_RADS["4C"]])
     descriptors = [coded(group, concept) for concept in ("107644003", "111354", "111037")]
     assert descriptors == [["49608001"], ["111356"], ["NOT-CIRCUMSCR"]]
 
@@ -149,7 +152,7 @@ def test_most_suspicious_image_leads_and_images_are_not_counted_as_lesions():
     probabilities = numbers(report, PROBABILITY)
     assert probabilities == sorted(probabilities, reverse=True)
     assert len(probabilities) == len({item.UID for item in items(report, "112040")}) == 13
-    assert "Probability of cancer 78%" in items(report, "111033")[0].TextValue
+    assert "probability of cancer 78%" in items(report, "111033")[0].TextValue
     assert "may show the same lesion" in prose(report)
     assert not re.search(r"\d+ lesions|lesion \d", prose(report), re.IGNORECASE)
 
@@ -157,22 +160,20 @@ def test_most_suspicious_image_leads_and_images_are_not_counted_as_lesions():
 @pytest.mark.parametrize(("probability", "words"), [(0.0004, "<1%"), (0.9996, ">99%")])
 def test_words_never_claim_certainty(probability, words):
     report = reports(study([sonogram(1, lesion(probability))]), ["sr"])["sr"]
-    assert f"Probability of cancer {words}" in prose(report)
+    assert f"probability of cancer {words}," in prose(report)
 
 
 def test_outline_of_thousands_of_points_keeps_its_shape_and_its_value_representation():
     (region,) = items(made("lesion-reviewed", ["sr"])["sr"], REGION)
     assert region["GraphicData"].VR == "FL"
-    given = np.array(
-        VARIANTS["lesion-reviewed"][1]["review"].adjusted.images[0].scan.lesions[0].outline
-    )
+    given = np.array(VARIANTS["lesion-reviewed"].reading.images[0].lesions[0].outline)
     np.testing.assert_allclose(np.ptp(points(region), axis=0), np.ptp(given, axis=0), atol=0.3)
 
 
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("lesion-none", "No lesion outlined"),
+        ("lesion-none", "no lesion outlined. This does not rule out"),
         ("lesion-failed", "could not be analysed"),
         ("lesion-failed", "The pixel data is cut short"),
         ("density-failed", "The picture does not show a breast"),
@@ -204,7 +205,7 @@ def test_every_report_names_its_maker_and_is_unverified(name):
             assert (model if "density" in name else "4d5e6f. Calibration: as shipped") in prose(
                 report
             )
-        if kind != "summary":
+        if kind not in ("summary", "rejection"):
             assert report.VerificationFlag == "UNVERIFIED"
             assert "VerifyingObserverSequence" not in report
 
@@ -216,27 +217,25 @@ def test_each_report_has_its_own_new_uids():
 
 def test_only_reports_that_apply_are_made():
     mixed = screening(extra=[sonogram(7, lesion())])
-    assert list(build_reports(mixed, "lesion", KINDS)) == ["sr", "sr3d", "summary"]
-    assert build_reports(mixed, "density", []) == {}
-    assert build_reports(screening(), "lesion", KINDS) == {}
-    stopped = mixed.assessment.model_copy(update={"alarm": Reason(code="x", message="Two.")})
-    assert build_reports(replace(mixed, assessment=stopped), "density", KINDS) == {}
-    assert not items(saved(build_reports(mixed, "lesion", ["sr"])["sr"]), COMPOSITION)
-    assert not items(saved(build_reports(mixed, "density", ["sr"])["sr"]), PROBABILITY)
+    ultrasound = reports(mixed.replace(topic="lesion"))
+    assert list(ultrasound) == ["sr", "sr3d", "summary"]
+    assert reports(mixed, []) == {}
+    assert not items(ultrasound["sr"], COMPOSITION) and "density" not in prose(ultrasound["sr"])
+    assert not items(reports(mixed, ["sr"])["sr"], PROBABILITY)
 
 
 def test_revised_reports_name_their_predecessors():
-    earlier = VARIANTS["density-flagged-partial-revised"][1]["predecessors"]
     for kind, report in made("density-flagged-partial-revised").items():
         if kind == "summary":
             (named,) = report.ReferencedImageSequence
         else:
             (series,) = report.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
-            assert series.SeriesInstanceUID == earlier[kind].series_instance_uid
+            assert series.SeriesInstanceUID == EARLIER[kind].series_instance_uid
             (named,) = series.ReferencedSOPSequence
-        assert named.ReferencedSOPInstanceUID == earlier[kind].sop_instance_uid
+        assert named.ReferencedSOPInstanceUID == EARLIER[kind].sop_instance_uid
         assert named.ReferencedSOPClassUID == report.SOPClassUID
-        assert "revised" in report.SeriesDescription
+        assert "Revision 2, which replaces all earlier ones. Images were added" in prose(report)
+    assert coded(made("density-flagged-partial-revised", ["sr"])["sr"], "CAUSE") == ["CAUSE-IMAGES"]
     assert "PredecessorDocumentsSequence" not in made("density")["sr"]
 
 
@@ -250,7 +249,7 @@ def test_review_is_verified_and_keeps_the_softwares_density_apart():
         (observer,) = result[kind].VerifyingObserverSequence
         assert observer.VerifyingObserverName == "鈴木^一郎"
         assert observer.VerifyingOrganization == "North Screening"
-        assert observer.VerificationDateTime == "20260304093000+0000"
+        assert observer.VerificationDateTime == "20260304093000.000000+0000"
         assert coded(result[kind], COMPOSITION) == [CID_6000["a"]]
     assert coded(result["sr"], "SW-DENSITY") == [CID_6000["c"]]
     assert coded(result["sr"], "SW-DENSITY-EDIT") == [CID_6000["b"]]
@@ -261,78 +260,248 @@ def test_review_is_verified_and_keeps_the_softwares_density_apart():
         assert "With the reader's ROIs: BI-RADS density b" in prose(report)
 
 
-def test_review_shows_the_readers_outline_and_keeps_the_softwares_impression_apart():
+def test_review_shows_the_readers_outline_and_what_the_software_read_without_it():
     report = made("lesion-reviewed", ["sr"])["sr"]
-    assert coded(report, IMPRESSION) == [BENIGN]
-    assert coded(report, "SW-IMPRESSION") == [MALIGNANT]
+    assert coded(report, ASSESSMENT) == coded(report, "BIRADS-L") == [BI_RADS["4B"]]
     assert coded(report, "OUTLINED-BY") == ["121006"]
     assert numbers(report, PROBABILITY) == [12]
-    assert "Software's reading: malignant, probability of cancer 87%" in prose(report)
+    assert re.search("Software's reading: left breast, [^.]* 87%", prose(report))
 
 
-def test_overruled_impression_is_gone_from_the_standard_concept():
-    report = reports(VARIANTS["lesion"][0], ["sr"], review=review(impression="benign"))["sr"]
-    assert coded(report, IMPRESSION) == [BENIGN]
+def test_reading_kept_as_she_signed_it_is_not_said_to_have_her_marks():
+    kept = screening(density=SCATTERED).assessment
+    report = reports(signed(screening(), category="b", adjusted=kept), ["sr"])["sr"]
+    assert coded(report, "SW-DENSITY") == [CID_6000["b"]]
+    assert "reader's ROIs" not in prose(report)
 
 
-def test_review_without_a_change_confirms_the_softwares_category():
-    report = reports(screening(), ["sr"], review=review())["sr"]
-    assert coded(report, COMPOSITION) == coded(report, "SW-DENSITY") == [CID_6000["c"]]
+def test_decision_signed_as_an_impression_stays_one():
+    report = made("lesion-impression-reviewed", ["sr"])["sr"]
+    assert (coded(report, IMPRESSION), coded(report, ASSESSMENT)) == ([BENIGN], [])
+    assert "Reader's decision: impression benign" in prose(report)
+
+
+@pytest.mark.parametrize("name", ["density-reviewed", "lesion-overruled-reviewed"])
+def test_beside_a_decision_each_of_the_softwares_values_says_so(name):
+    report = made(name, ["sr"])["sr"]
+    stems = ("P-", "SCORE", "DENSITY-", "SW-", "BAND", "FLAG", "READER-")
+    names = [item.ConceptNameCodeSequence[0] for item in items(report)]
+    theirs = [name.CodeMeaning for name in names if name.CodeValue.startswith(stems)]
+    assert len(theirs) >= 6
+    assert [meaning for meaning in theirs if "software" not in meaning.lower()] == []
+    for probability in items(report, PROBABILITY):
+        assert items(probability, "111001")[0].TextValue == "senonode lesion"
+
+
+def test_reader_gives_each_breast_a_category_and_the_study_the_more_pressing():
+    report = made("lesion-none-reviewed", ["sr"])["sr"]
+    given = [coded(report, name) for name in ("BIRADS-L", "BIRADS-R", ASSESSMENT)]
+    assert given == [[BI_RADS["1"]], [BI_RADS["0"]], [BI_RADS["0"]]]
+    assert "right breast BI-RADS 0 (incomplete); left breast BI-RADS 1 (negative)" in prose(report)
+
+
+@pytest.mark.parametrize(
+    ("probability", "words", "band"),
+    [
+        (0.02, "2%", "3"),
+        (0.024, "2.4%", "4A"),
+        (0.08, "8%", "4A"),
+        (0.103, "10.3%", "4B"),
+        (0.5, "50%", "4B"),
+        (0.504, "50.4%", "4C"),
+        (0.947, "94.7%", "4C"),
+        (0.95, "95%", "5"),
+    ],
+)
+def test_probability_and_band_agree_and_are_never_a_verdict(probability, words, band):
+    result = reports(study([sonogram(1, lesion(probability, impression="malignant"))]))
+    assert coded(result["sr"], "BAND") == coded(result["sr"], "BAND-L") == [BI_RADS[band]]
+    assert items(result["sr"], IMPRESSION) == items(result["sr"], ASSESSMENT) == []
+    for report in result.values():
+        assert f"cancer {words}, which corresponds to BI-RADS {band}." in prose(report)
+        assert not re.search("benign|malignan", prose(report), re.IGNORECASE)
+
+
+def test_each_breast_has_its_own_result_and_says_who_chose_the_lesion():
+    both, three = (made(name, ["sr"])["sr"] for name in ("lesion-both", "lesion-three-groups"))
+    assert re.search("Right breast: lesion found by the software[^.]*95%", prose(both))
+    assert re.search("Left breast: lesion marked by calipers[^.]*96%", prose(both))
+    assert coded(both, "MARKING") == ["BY-CALIPERS", "BY-SOFTWARE"]
+    bands = [coded(three, f"BAND-{breast}") for breast in "RLU"]
+    assert bands == [["NOT-ANALYSED"], [BI_RADS["4B"]], ["NO-OUTLINE"]]
+
+
+def test_doubtful_outline_leaves_no_trace():
+    plain = sonogram(1)
+    doubted = plain.replace(scan=replace(plain.scan, doubtful=(lesion(),)))
+    with_doubt, without = (reports(study([image])) for image in (doubted, plain))
+    assert with_doubt["sr"].ContentSequence == without["sr"].ContentSequence
+    assert with_doubt["summary"].PixelData == without["summary"].PixelData
+
+
+@pytest.mark.parametrize(
+    ("given", "called"), [((4, 9), (4, 9)), ((1, 1), (1, 2)), ((0, 7), (1, 2))]
+)
+def test_images_keep_their_numbers_whichever_is_the_more_suspicious(given, called):
+    for probabilities in ((0.2, 0.9), (0.9, 0.2)):
+        images = [
+            sonogram(n, lesion(p)).replace(acquisition=Acquisition(instance_number=number))
+            for n, p, number in zip((1, 2), probabilities, given, strict=True)
+        ]
+        groups = items(reports(study(images), ["sr"])["sr"], "125007")
+        labels = {numbers(g, PROBABILITY)[0]: items(g, "112039")[0].TextValue for g in groups}
+        assert [labels[100 * p] for p in probabilities] == [f"Image {n} outline 1" for n in called]
+
+
+def test_news_is_preliminary_beside_a_decision_that_still_stands():
+    density, lesions = made("density-news"), made("lesion-news")
+    assert (
+        coded(density["sr"], COMPOSITION) == coded(density["cad"], COMPOSITION) == [CID_6000["b"]]
+    )
+    assert coded(lesions["sr"], "BIRADS-L") == [BI_RADS["2"]]
+    assert numbers(lesions["sr"], "RESULT-FOUND-5") == [98]
+    assert numbers(lesions["sr"], "READER-2") == [1.6]
+    for result, news in ((density, "density c"), (lesions, "98%")):
+        assert (result["sr"].VerificationFlag, result["sr"].PreliminaryFlag) == (
+            "UNVERIFIED",
+            "PRELIMINARY",
+        )
+        assert coded(result["sr"], "STATUS") == ["NEEDS-REVIEW"]
+        for report in result.values():
+            assert re.search(f"Reader's decision: .*not yet reviewed: [^.]*{news}", prose(report))
+
+
+def test_one_breasts_category_is_not_the_studys_while_the_other_awaits_review():
+    statement = signed(VARIANTS["lesion-both"], bi_rads={"R": "2"}).replace(news=("2.25.1",))
+    report = reports(statement, ["sr"])["sr"]
+    assert (coded(report, "BIRADS-R"), coded(report, ASSESSMENT)) == ([BI_RADS["2"]], [])
+
+
+def test_voided_decision_leaves_her_marks_and_not_her_name():
+    report = made("lesion-marks-only", ["sr"])["sr"]
+    assert (numbers(report, PROBABILITY), coded(report, "MARKING")) == ([12], ["BY-OUTLINE"])
+    assert items(report, "121008") == items(report, ASSESSMENT) == []
+    assert "decision no longer holds" in prose(report)
+
+
+@pytest.mark.parametrize("name", ["density-synthetic-prior", "density-reviewed", "lesion-news"])
+def test_withdrawal_says_why_and_states_nothing_of_the_result(name):
+    why = Reason(code="withdrawn", message="Deleted\nin the PACS.")
+    statement = VARIANTS[name].replace(withdrawal=why, revision=4, cause="withdrawal")
+    result = reports(statement)
+    for report in result.values():
+        assert "is withdrawn. Do not use it. Deleted in the PACS." in prose(report)
+        assert not re.search(r"BI-RADS|%|[Ll]eft|[Rr]ight|Reader", prose(report))
+        assert {item.ValueType for item in items(report) if "ValueType" in item} <= {
+            "CONTAINER", "CODE", "TEXT", "UIDREF", "IMAGE", "COMPOSITE"
+        }  # fmt: skip
+        assert items(report, COMPOSITION) == items(report, "PRIOR-DENSITY") == []
+        assert report.get("VerificationFlag", "UNVERIFIED") == "UNVERIFIED"
+    assert coded(result["sr"], "STATUS") == ["WITHDRAWN"]
+    blind = reports(statement, ["summary"], previews={})["summary"]
+    assert result["summary"].PixelData == blind.PixelData
+
+
+def test_rejection_note_lists_the_reports_in_content_and_evidence():
+    note = made("density-withdrawn", ["rejection"])["rejection"]
+    assert note.SOPClassUID == uid.KeyObjectSelectionDocumentStorage
+    assert note.ConceptNameCodeSequence[0].CodeValue == "113037"
+    listed = {
+        item.ReferencedSOPSequence[0].ReferencedSOPInstanceUID: item.ValueType
+        for item in items(note)
+        if "ReferencedSOPSequence" in item
+    }
+    assert listed == {f"2.25.90{n}": "COMPOSITE" for n in range(3)} | {"2.25.903": "IMAGE"}
+    (evidence,) = note.CurrentRequestedProcedureEvidenceSequence
+    assert {e.value for e in evidence.iterall() if e.keyword == "ReferencedSOPInstanceUID"} == set(
+        listed
+    )
+    assert reports(VARIANTS["density-withdrawn"], ["rejection"], rejects=[]) == {}
+
+
+def test_series_tell_the_current_report_from_superseded_ones():
+    first = screening([("L", "CC", 1)])
+    verified = signed(first, category="b")
+    life = [first, verified, withdrawn(verified), first.replace(revision=3, cause="patient")]
+    sent = [reports(statement, ["sr"])["sr"] for statement in life]
+    assert [(report.SeriesNumber, report.SeriesDescription) for report in sent] == [
+        (9002, "Breast density report"),
+        (9102, "Rev 2 verified: Breast density report"),
+        (9152, "WITHDRAWN Rev 3: Breast density report"),
+        (9202, "Rev 3: Breast density report"),
+    ]
+    assert len({items(report, "112040")[0].UID for report in sent}) == 4
+
+
+@pytest.mark.parametrize(("before", "flagged"), [("a", True), ("b", False), ("d", False)])
+def test_previous_density_is_given_and_a_change_of_two_is_flagged(before, flagged):
+    prior = PriorDensity(category=before, study_date=date(2024, 2, 27))
+    result = reports(screening([("L", "CC", 1)]).replace(prior=prior))
+    assert coded(result["sr"], "PRIOR-DENSITY") == [CID_6000[before]]
+    assert coded(result["sr"], "PRIOR-CHANGE") == ["373066001" if flagged else "373067005"]
+    for report in result.values():
+        assert f"Previous density: {before} on 2024-02-27" in prose(report)
+        assert ("differs by two categories" in prose(report)) == flagged
+
+
+def test_lay_summary_is_the_regulations_and_follows_the_readers_category():
+    opening = (
+        "Breast tissue can be either dense or not dense. Dense tissue makes it harder to find "
+        "breast cancer on a mammogram and also raises the risk of developing breast cancer. "
+    )
+    closing = (
+        " Talk to your healthcare provider about breast density, risks for breast cancer, and your "
+        "individual situation."
+    )
+    dense = (
+        "Your breast tissue is dense. In some people with dense tissue, other imaging tests in "
+        "addition to a mammogram may help find cancers."
+    )
+    for name, hers in (
+        ("density-one-view", dense),
+        ("density-reviewed", "Your breast tissue is not dense."),
+    ):
+        (notice,) = items(made(name, ["sr"])["sr"], "LAY-SUMMARY")
+        assert notice.TextValue == opening + hers + closing
+
+
+@pytest.mark.parametrize(
+    ("synthetic", "kind", "words"),
+    [
+        ((False, False), "VIEWS-2D", "Read on conventional 2D"),
+        ((True, False), "VIEWS-MIXED", "on synthetic 2D for R CC."),
+        ((True, True), "VIEWS-SYNTHETIC", "Read on synthetic 2D"),
+    ],
+)
+def test_reports_say_which_kind_of_view_was_read(synthetic, kind, words):
+    views = [mammogram(1, "R", "CC", 1), mammogram(2, "L", "CC", 1)]
+    views = [view.replace(synthetic=each) for view, each in zip(views, synthetic, strict=True)]
+    result = reports(study(views, density_result()))
+    assert coded(result["sr"], "VIEWS") == [kind]
+    assert all(words in prose(report) for report in result.values())
+
+
+def test_algorithm_is_contributing_equipment_whose_uid_follows_the_model():
+    def algorithm(report):
+        (ours,) = (e for e in report.ContributingEquipmentSequence if e.Manufacturer == "senonode")
+        return ours
+
+    same = [algorithm(report) for report in made("density-one-view").values()]
+    for each in same:
+        assert each.SoftwareVersions == [__version__, "density-default-1a2b3c", "site-9f8e7d"]
+        assert each.ManufacturerModelName == "senonode density"
+        assert each.PurposeOfReferenceCodeSequence[0].CodeValue == "109102"
+    retrained = screening(provenance=replace(DENSITY_MODEL, model="density-other"))
+    other = algorithm(reports(retrained, ["summary"])["summary"])
+    assert {each.DeviceUID for each in same} == {same[0].DeviceUID} != {other.DeviceUID}
 
 
 def test_reports_convert_to_implicit_vr():
-    built = build_reports(
-        VARIANTS["density-reviewed"][0], "density", KINDS, review=review(reader="Zoë")
-    )
-    for report in built.values():
+    statement = signed(screening([("L", "CC")]), reader="Zoë", category="a")
+    for report in build_reports(statement, KINDS, previews={}).values():
         explicit = saved(report)
         report.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
         implicit = saved(report)
         assert implicit.original_encoding == (True, True)
         assert prose(implicit) == prose(explicit)
         assert [i.PersonName for i in items(implicit, "121008")] in ([], ["Zoë"])
-
-
-def digest(assessed, topic="density", **changes):
-    return report_digest(assessed.assessment.model_copy(update=changes), topic)
-
-
-def test_digest_ignores_what_no_report_shows():
-    assessed = screening()
-    renamed = [
-        i.model_copy(update={"name": "x", "scanner": "y"}) for i in assessed.assessment.images
-    ]
-    twin = ImageOutcome(name="raw", reference=reference(8), status="skipped")
-    same = [
-        digest(assessed, images=tuple(renamed)),
-        digest(assessed, images=(twin, *renamed)),
-        digest(screening(extra=[sonogram(7, lesion())])),
-        digest(screening(raw_score=9.0, density=replace(DENSE, score=DENSE.score + 1e-6))),
-        report_digest(
-            type(assessed.assessment).model_validate_json(assessed.assessment.model_dump_json()),
-            "density",
-        ),
-    ]
-    assert set(same) == {digest(assessed)}
-    scans = [study([sonogram(1, lesion(0.5 + n * 1e-6, raw_score=n))]) for n in (1, 2)]
-    assert digest(scans[0], "lesion") == digest(scans[1], "lesion")
-
-
-def test_digest_follows_all_that_reports_show():
-    one = [mammogram(1, "L", "CC")]
-    densities = [
-        digest(screening()),
-        digest(screening(), subject=SUBJECT.model_copy(update={"name": "Other^Name"})),
-        digest(screening(density=replace(DENSE, category="d"))),
-        digest(screening(density=replace(DENSE, probabilities=(0.004, 0.21, 0.703, 0.083)))),
-        digest(screening(left=SCATTERED)),
-        digest(screening(borderline="c/d")),
-        digest(screening(provenance=replace(DENSITY_MODEL, calibration=None))),
-        digest(screening(extra=[mammogram(5, "L", "CC")])),
-        digest(screening(extra=[failed(mammogram(5, "L", "CC"))])),
-        digest(study(one, density_result())),
-        digest(study([mammogram(1, "L", "CC", rois=3)], density_result())),
-    ]
-    changes = ({}, {"probability": 0.87}, {"centre": (331, 240)}, {"shape": "oval"}, {"size": None})
-    lesions = [digest(study([sonogram(1, lesion(**each))]), "lesion") for each in changes]
-    assert len({*densities, *lesions}) == len(densities) + len(lesions)

@@ -2,34 +2,42 @@
 
 import io
 import logging
+import re
+import time
 import warnings
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydicom import Dataset, config, dcmread
+from pydicom import config
 from pydicom.dataelem import RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
 from pydicom.tag import Tag
 
-from senonode.dicom.attributes import without_damage
-from senonode.reports import build_reports
+from senonode.dicom.identity import acquisition_of, subject_of
+from senonode.dicom.structure import read_structure
+from senonode.domain.options import Limits
+from senonode.domain.subject import Subject
+from senonode.errors import SenonodeError
+from senonode.reports.identity import item
+from senonode.reports.objects import build_reports
+from tests.support.dicom import faults_allowed
 from tests.support.report_cases import (
     KINDS,
+    SUBJECT,
     density_result,
-    header,
     items,
     mammogram,
     prose,
     reports,
-    review,
-    saved,
     screening,
+    signed,
     study,
+    withdrawn,
 )
 
-ONE_VIEW = [("L", "CC")]
 NAMES = [
     ("ISO_IR 100", "Müller^Zoë"),
     ("ISO_IR 101", "Wałęsa^Danuta"),
@@ -46,13 +54,37 @@ NAMES = [
 ]
 
 
+def header(**changes):
+    attributes = {
+        "PatientName": "Quill^Mara",
+        "PatientID": "ID-4711",
+        "PatientBirthDate": "19650403",
+        "PatientSex": "F",
+        "AccessionNumber": "ACC-0815",
+        "StudyID": "7",
+        "StudyDate": "20260302",
+        "StudyTime": "101500",
+        "TimezoneOffsetFromUTC": "+0100",
+        "ReferringPhysicianName": "Osler^Ann",
+        "PatientOrientation": ["A", "R"],
+        "ImagerPixelSpacing": [0.094, 0.1],
+    }
+    return item(**attributes | changes)
+
+
 def received(source):
-    """The header as read from a file, with nothing parsed yet."""
+    """The header as the node reads it from a file."""
     file = DicomBytesIO()
     file.is_implicit_VR = file.is_little_endian = True
-    source.set_original_encoding(True, True, source._character_set)
-    write_dataset(file, source)
-    return dcmread(io.BytesIO(file.getvalue()), force=True)
+    with faults_allowed():
+        source.set_original_encoding(True, True, source._character_set)
+        write_dataset(file, source)
+    return read_structure(io.BytesIO(file.getvalue()), Limits()).dataset
+
+
+def statement_of(source):
+    image = mammogram(1, "L", "CC", rois=1).replace(acquisition=acquisition_of(source))
+    return study([image], density_result(), subject_of(source))
 
 
 def with_bytes(**values):
@@ -67,37 +99,117 @@ def with_bytes(**values):
 def test_names_come_back_in_the_same_character_set_and_bytes(character_set, name):
     source = received(header(SpecificCharacterSet=character_set, PatientName=name))
     sent = source.get_item("PatientName").value
-    assessed = screening(ONE_VIEW, source=source)
+    assessed = statement_of(source)
     for report in reports(assessed, ["sr", "cad", "summary"]).values():
         assert report.get_item("PatientName").value == sent
         assert report.SpecificCharacterSet == source.SpecificCharacterSet
         assert report.PatientName == name
 
     # A reader's name from another script needs UTF-8, and both names survive it.
-    report = reports(assessed, ["sr"], review=review(reader="Żak^美咲"))["sr"]
-    assert (report.SpecificCharacterSet, report.PatientName) == ("ISO_IR 192", name)
-    assert items(report, "121008")[0].PersonName == "Żak^美咲"
+    report = reports(signed(assessed, category="c", reader="Żak^🜁"), ["sr"])["sr"]
+    assert report.SpecificCharacterSet in ("ISO_IR 192", "GB18030")
+    assert report.PatientName == name
+    assert items(report, "121008")[0].PersonName == "Żak^🜁"
 
 
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-8", "cp1251"])
 def test_undeclared_bytes_come_back_as_they_were(encoding):
     name = ("Иванова^Дарья" if encoding == "cp1251" else "Müller^Zoë").encode(encoding)
-    report = reports(screening(ONE_VIEW, source=with_bytes(PatientName=name)), ["sr"])["sr"]
+    report = reports(statement_of(with_bytes(PatientName=name)), ["sr"])["sr"]
     assert report.get_item("PatientName").value.rstrip() == name
     assert report.SpecificCharacterSet == "ISO_IR 100"
 
 
 def test_absent_attributes_come_back_empty():
-    for report in reports(screening(ONE_VIEW, source=Dataset())).values():
+    for report in reports(statement_of(item())).values():
         for keyword in ("PatientName", "PatientID", "PatientSex", "AccessionNumber", "StudyDate"):
             assert report[keyword].is_empty
         assert "SpecificCharacterSet" not in report
 
 
-def test_most_complete_header_names_the_patient():
-    assessed = screening()
-    assessed.headers["2.25.2"] = header(AccessionNumber=None)
-    assert reports(assessed, ["sr"])["sr"].AccessionNumber == "ACC-0815"
+def test_readers_name_in_the_sources_character_set_leaves_it_as_it_is():
+    source = received(header(SpecificCharacterSet="ISO_IR 100", PatientName="Müller^Zoë"))
+    report = reports(signed(statement_of(source), category="c", reader="Bjørk^Åse"), ["sr"])["sr"]
+    assert report.SpecificCharacterSet == "ISO_IR 100"
+    assert report.VerifyingObserverSequence[0].VerifyingObserverName == "Bjørk^Åse"
+
+
+def test_stored_name_without_its_character_set_survives():
+    for report in reports(screening(subject=Subject(name="Иванова^Дарья")), ["summary"]).values():
+        assert report.PatientName == "Иванова^Дарья"
+
+
+def test_every_object_has_its_statements_identity_with_no_file_or_picture_left():
+    other = screening(subject=Subject(patient_id="OTHER")).assessment
+    statement = signed(screening(), category="d", adjusted=other)
+    every = [*reports(statement, previews={}).values(), *reports(withdrawn(statement)).values()]
+    assert len(every) == 9
+    for report in every:
+        identity = report.PatientID, report.PatientName, report.AccessionNumber
+        assert identity == ("ID-4711", "Quill^Mara", "ACC-0815")
+
+
+def test_no_report_can_be_built_without_a_source():
+    statement = screening()
+    for broken in (
+        statement.replace(topic="lesion"),
+        statement.replace(assessment=statement.assessment.replace(study_instance_uid="")),
+    ):
+        with pytest.raises(SenonodeError, match="needs a study"):
+            build_reports(broken, KINDS, previews={})
+
+
+def test_orders_and_the_accession_numbers_issuer_come_back():
+    issuer = item(UniversalEntityID="2.25.7", UniversalEntityIDType="ISO")
+    order = item(RequestedProcedureID="RP-1", PlacerOrderNumberImagingServiceRequest="PL-77")
+    other = item(AccessionNumber="ACC-2", RequestedProcedureDescription="Ultrasound")
+    source = header(
+        IssuerOfAccessionNumberSequence=[issuer], RequestAttributesSequence=[order, other]
+    )
+    result = reports(withdrawn(statement_of(received(source))))
+    for report in result.values():
+        assert report.IssuerOfAccessionNumberSequence == [issuer]
+    for kind in ("sr", "sr3d", "cad", "rejection"):
+        first, second = result[kind].ReferencedRequestSequence
+        assert (first.AccessionNumber, first.RequestedProcedureID) == ("ACC-0815", "RP-1")
+        assert first.PlacerOrderNumberImagingServiceRequest == "PL-77"
+        assert (second.AccessionNumber, second.RequestedProcedureDescription) == (
+            "ACC-2",
+            "Ultrasound",
+        )
+        assert first.StudyInstanceUID == result[kind].StudyInstanceUID
+
+
+def test_order_is_named_without_a_request_sequence_too():
+    for placer in (None, "PL-9"):
+        source = received(header(PlacerOrderNumberImagingServiceRequest=placer))
+        (order,) = reports(statement_of(source), ["sr"])["sr"].ReferencedRequestSequence
+        assert order.AccessionNumber == "ACC-0815"
+        assert order.PlacerOrderNumberImagingServiceRequest == (placer or "")
+
+
+@pytest.fixture
+def in_berlin(monkeypatch):
+    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+    time.tzset()
+    yield
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("stated", "month", "offset"), [("-0930", 1, "-0930"), ("", 1, "+0100"), ("", 7, "+0200")]
+)
+def test_one_offset_is_right_for_the_studys_time_and_the_reports(in_berlin, stated, month, offset):
+    subject = SUBJECT.replace(utc_offset=stated, study_date=date(2026, month, 2))
+    before = datetime.now(UTC) - timedelta(seconds=1)
+    for report in reports(screening(subject=subject), ["cad", "summary"]).values():
+        assert (report.TimezoneOffsetFromUTC, report.StudyTime) == (offset, "101500")
+        for stem in ("Content", "Series", "InstanceCreation"):
+            written = f"{report.get(f'{stem}Date')}{str(report.get(f'{stem}Time'))[:6]}{offset}"
+            assert before <= datetime.strptime(written, "%Y%m%d%H%M%S%z") <= datetime.now(UTC)
+        for equipment in report.ContributingEquipmentSequence:
+            assert re.fullmatch(rf"\d{{14}}\{offset}", equipment.ContributionDateTime)
 
 
 @pytest.mark.parametrize(
@@ -117,17 +229,14 @@ def test_most_complete_header_names_the_patient():
     ],
 )
 def test_malformed_values_are_repaired_or_left_empty(keyword, sent, returned):
-    for report in reports(
-        screening(ONE_VIEW, source=with_bytes(**{keyword: sent})), ["sr", "cad"]
-    ).values():
+    for report in reports(statement_of(with_bytes(**{keyword: sent})), ["sr", "cad"]).values():
         assert report.get(keyword) == returned
 
 
 @pytest.mark.parametrize("spacing", [b"", b"0.1", b"0\\0", b"nan\\inf", b"\\"])
-@pytest.mark.filterwarnings("ignore:Invalid value for VR DS")
 def test_cad_report_leaves_out_a_spacing_that_makes_no_sense(spacing):
     source = with_bytes(ImagerPixelSpacing=spacing, PatientOrientation=b"A")
-    report = reports(screening(ONE_VIEW, source=source), ["cad"])["cad"]
+    report = reports(statement_of(source), ["cad"])["cad"]
     assert items(report, "111026") == items(report, "111044") == []
 
 
@@ -139,23 +248,22 @@ def test_no_name_reaches_a_warning_or_a_log(caplog):
         ReferringPhysicianName=b"Dr Secret",
         PatientBirthDate=b"Secret",
     )
-    decision = review(reader="Ada Secret", organization="")
+    statement = signed(statement_of(source), category="c", reader="Ada Secret", organization="")
     with warnings.catch_warnings(record=True) as caught, caplog.at_level(logging.DEBUG):
         warnings.simplefilter("always")
-        built = build_reports(screening(source=source), "density", KINDS, review=decision)
-        result = [saved(report) for report in built.values()]
+        result = reports(statement).values()
     assert "Secret" not in caplog.text + "".join(str(each.message) for each in caught)
     with config.disable_value_validation():
         for report in result:
-            for keyword in ("PatientName", "PatientID", "AccessionNumber"):
-                assert report.get(keyword) == source.get(keyword)
+            assert report.PatientName == "Secret" + " Longname" * 9
+            assert report.PatientID == ["Secret", "Twice"]
+            assert report.AccessionNumber == "Secret-0123456789-0123456789"
 
 
 def test_readers_name_stays_one_valid_value():
-    decision = review(reader="A\\B=C^1^2^3^4^5\r\n" + "é" * 80, organization="X\\Y\n")
-    (observer,) = reports(screening(ONE_VIEW), ["sr"], review=decision)[
-        "sr"
-    ].VerifyingObserverSequence
+    names = {"reader": "A\\B=C^1^2^3^4^5\r\n" + "é" * 80, "organization": "X\\Y\n"}
+    report = reports(signed(screening(), category="c", **names), ["cad"])["cad"]
+    (observer,) = report.VerifyingObserverSequence
     name = str(observer.VerifyingObserverName)
     assert name.startswith("A B C^1^2^3^4 5  é")
     assert len(name.encode()) <= 64
@@ -166,14 +274,13 @@ def test_readers_name_stays_one_valid_value():
     ("sent", "number"), [(b"3", 9002), (b"27555", 28002), (b"2147483647", 9002), (b"", 9002)]
 )
 def test_reports_hang_after_the_images(sent, number):
-    assessed = screening(ONE_VIEW, source=with_bytes(SeriesNumber=sent))
+    assessed = statement_of(with_bytes(SeriesNumber=sent))
     assert reports(assessed, ["sr"])["sr"].SeriesNumber == number
 
 
-@pytest.mark.filterwarnings("ignore:.*VR (of )?IS")
 @pytest.mark.parametrize("sent", [b"abc", b"1.5", b"1\\2", b"99999999999", b"inf"])
 def test_malformed_series_number_is_ignored(sent):
-    assessed = screening(ONE_VIEW, source=with_bytes(SeriesNumber=sent))
+    assessed = statement_of(with_bytes(SeriesNumber=sent))
     assert reports(assessed, ["sr"])["sr"].SeriesNumber == 9002
 
 
@@ -187,18 +294,18 @@ def test_malformed_series_number_is_ignored(sent):
 )
 @pytest.mark.filterwarnings("ignore:::pydicom")
 def test_any_header_gets_its_reports(character_set, values):
-    source = without_damage(with_bytes(SpecificCharacterSet=character_set, **values))
-    for report in reports(screening(ONE_VIEW, source=source)).values():
+    source = with_bytes(SpecificCharacterSet=character_set, **values)
+    for report in reports(statement_of(source)).values():
         assert "BI-RADS density c" in prose(report)
 
 
 @pytest.mark.parametrize("uid", ["1.02.3", "1.2.abc", "1." + "2" * 70])
-@pytest.mark.filterwarnings("ignore:.*VR UI")
 def test_malformed_source_uid_is_quoted_as_it_is(uid):
     image = mammogram(1, "L", "CC")
-    named = image.reference.model_copy(update={"sop_instance_uid": uid})
-    assessed = study([image.model_copy(update={"reference": named})], density_result())
-    for report in reports(assessed).values():
-        assert {e.value for e in report.iterall() if e.keyword == "ReferencedSOPInstanceUID"} == {
-            uid
-        }
+    named = image.reference.replace(sop_instance_uid=uid, series_instance_uid=uid)
+    statement = study([image.replace(reference=named)], density_result())
+    assessment = statement.assessment.replace(study_instance_uid=uid)
+    for report in reports(statement.replace(assessment=assessment)).values():
+        with config.disable_value_validation():
+            quoted = {e.value for e in report.iterall() if e.keyword == "ReferencedSOPInstanceUID"}
+            assert quoted == {report.StudyInstanceUID} == {uid}

@@ -8,6 +8,7 @@ import highdicom as hd
 import pytest
 from pydicom import dcmread
 from pydicom.sr.codedict import codes as dictionary
+from pydicom.sr.coding import Code
 
 from senonode.reports import codes
 from tests.support.needs import program
@@ -18,16 +19,12 @@ VARIANTS = variants()
 # PixelMed takes seconds a file. These have, between them, every content item that reports have,
 # and a Comprehensive 3D SR holds the same tree as a Comprehensive one.
 FOR_PIXELMED = (
-    "density-one-view.sr3d",
     "density-failed-reviewed.sr",
-    "density-failed.cad",
-    "density-failed-reviewed.cad",
     "density-flagged-partial-revised.cad",
-    "density-flagged-partial-revised.sr",
-    "density-reviewed.sr",
-    "density-reviewed.cad",
-    "lesion-two-outlines.sr",
-    "lesion-bare-loop.sr3d",
+    "density-reviewed.sr3d",
+    "density-withdrawn.cad",
+    "density-withdrawn.rejection",
+    "lesion-impression-reviewed.sr",
     "lesion-none.sr",
     "lesion-none-reviewed.sr",
     "lesion-reviewed.sr",
@@ -45,8 +42,8 @@ PIXELMED_DEFECTS = (
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
-    for name, (assessed, options) in VARIANTS.items():
-        for kind, report in reports(assessed, **options).items():
+    for name, statement in VARIANTS.items():
+        for kind, report in reports(statement).items():
             report.save_as(folder / f"{name}.{kind}")
     return folder
 
@@ -70,7 +67,7 @@ def dsrdump_errors(path):
 @pytest.mark.parametrize("name", VARIANTS)
 def test_dciodvfy_and_dsrdump_find_no_error(folder, name):
     paths = list(folder.glob(f"{name}.*"))
-    assert len(paths) == (4 if name.startswith("density") else 3)
+    assert len(paths) == 3 + name.startswith("density") + name.endswith("withdrawn")
     for path in paths:
         assert dciodvfy_errors(path) is None, path.name
         if path.suffix != ".summary":
@@ -105,7 +102,8 @@ def test_pixelmed_finds_only_its_own_defects(folder, tmp_path):
     _, control, *results = output.split("FILE ")
     assert "Error" in control
     for name, result in zip(FOR_PIXELMED, results, strict=True):
-        assert f"Found Root Template TID_{4000 if name.endswith('cad') else 1500}" in result
+        template = {"cad": 4000, "rejection": 2010}.get(name.split(".")[1], 1500)
+        assert f"Found Root Template TID_{template}" in result
         assert "IOD validation complete" in result
         complaints = [
             line
@@ -120,8 +118,9 @@ def test_pixelmed_sees_every_content_item_that_reports_have(folder):
     def paths(parent, above=()):
         for item in parent.get("ContentSequence", []):
             names = [name.CodeValue for name in item.get("ConceptNameCodeSequence", [])]
-            # Captions differ only in the result that they spell out.
-            names = [re.sub(r"^(RESULT|READER)-.*", r"\1", name) for name in names]
+            # No template tells one private concept from another.
+            if names and item.ConceptNameCodeSequence[0].CodingSchemeDesignator == codes.PRIVATE:
+                names = [codes.PRIVATE]
             path = (*above, item.RelationshipType, item.get("ValueType"), *names)
             yield path
             yield from paths(item, path)
@@ -137,12 +136,10 @@ def test_pixelmed_sees_every_content_item_that_reports_have(folder):
 @pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.filterwarnings("ignore:.*only a single component")
 def test_highdicom_reads_the_measurement_reports_back(folder, name):
-    assessed, options = VARIANTS[name]
-    adjusted = options["review"].adjusted if "review" in options else None
-    images = (adjusted or assessed.assessment).images
-    regions = sum(
-        len(i.view.rois) if i.view else len(i.scan.lesions) for i in images if i.view or i.scan
-    )
+    images = VARIANTS[name].reading.images
+    regions = sum(len(i.view.rois) if i.view else len(i.lesions) for i in images)
+    if VARIANTS[name].withdrawal:
+        regions = 0
     plain, spatial = (hd.sr.srread(folder / f"{name}.{kind}") for kind in ("sr", "sr3d"))
     assert isinstance(plain, hd.sr.ComprehensiveSR)
     assert isinstance(spatial, hd.sr.Comprehensive3DSR)
@@ -166,7 +163,7 @@ def test_highdicom_finds_a_lesions_values(folder):
     assert group.finding_sites[0].laterality == dictionary.SCT.Left
     assert group.roi.value.shape == (49, 2)
     evaluations = {each.name.value: each.value for each in group.get_qualitative_evaluations()}
-    assert evaluations["111023"] == dictionary.SCT.Malignant
+    assert evaluations["BAND"] == Code("MA.II.A.5.4C", "BI", "", "4.0")
 
 
 def test_standard_codes_mean_what_pydicoms_dictionary_says():
@@ -177,11 +174,11 @@ def test_standard_codes_mean_what_pydicoms_dictionary_says():
     for scheme in ("DCM", "SCT"):
         for code in getattr(dictionary, scheme).concepts.values():
             known.setdefault((code.value, scheme), set()).add(plain(code.meaning))
-    groups = [v.values() if isinstance(v, dict) else [v] for v in vars(codes).values()]
-    used = {code for group in groups for code in group if isinstance(code, codes.Code)}
+    used = codes.every_code() - set(codes.BI_RADS.values())
     standard = [code for code in used if code.scheme in ("DCM", "SCT")]
     assert len(standard) > 80
-    # The dictionary lacks this meaning, which the mammography templates use.
+    # The dictionary lacks these meanings, which the templates use.
+    known[codes.SOURCE[:2]] = {"source"}
     known[codes.SHAPE[:2]] = {"shape"}
     assert [c for c in standard if plain(c.meaning) not in known.get(c[:2], ())] == []
 
@@ -193,4 +190,26 @@ def test_every_referenced_image_is_listed_as_evidence(folder):
         listed = {e.value for e in study.iterall() if e.keyword == "ReferencedSOPInstanceUID"}
         images = [item for item in items(report) if item.ValueType == "IMAGE"]
         referenced = {i.ReferencedSOPSequence[0].ReferencedSOPInstanceUID for i in images}
-        assert referenced == (listed if items(report, "111030") else set())
+        statement = VARIANTS[name]
+        assert listed == {image.uid for image in statement.reading.images}
+        read = {image.uid for image in statement.reading.images if image.status == "analysed"}
+        assert referenced == (set() if statement.withdrawal else read)
+
+
+def test_bi_rads_codes_are_the_standards():
+    meanings = {code.value: code.meaning for code in dictionary.SCT.concepts.values()}
+    for category in "012345":
+        assert re.search(rf"\b{category}\b", meanings[codes.BI_RADS[category].value])
+
+
+def test_the_manual_lists_exactly_the_private_codes(folder):
+    page = (Path(__file__).parents[3] / "docs/reference/reports.md").read_text()
+    table = page.split("## Private codes")[1].split("\n## ")[0]
+    listed = " ".join(row.split("|")[1] for row in table.splitlines() if row.startswith("|"))
+    patterns = [each.replace("*", ".+") for each in re.findall("`(.+?)`", listed)]
+    used = {code.value for code in codes.every_code() if code.scheme == codes.PRIVATE}
+    for name in ("density", "density-reviewed", "lesion", "lesion-reviewed"):
+        named = (item.ConceptNameCodeSequence[0] for item in items(dcmread(folder / f"{name}.sr")))
+        used |= {each.CodeValue for each in named if each.CodingSchemeDesignator == codes.PRIVATE}
+    assert [code for code in used if not any(re.fullmatch(p, code) for p in patterns)] == []
+    assert [p for p in patterns if not any(re.fullmatch(p, code) for code in used)] == []

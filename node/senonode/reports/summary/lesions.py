@@ -38,10 +38,10 @@ _THUMBNAIL_WIDTH, _THUMBNAIL_HEIGHT = 132, 108
 def draw(canvas: Canvas, statement: Statement, previews: Mapping[str, Preview]) -> None:
     """Fill the page between its heading and its footer. The right breast is at the left."""
     results, review = findings.breasts(statement), findings.decision(statement)
-    # Each card gives the software's reading of what is shown, but not what her marks replaced.
-    before_marks = (
-        wording.software_readings(statement)[:1] if review and review.edits.images else []
-    )
+    # The cards give the software's reading of her marks, so this gives what it read without them.
+    before_marks = []
+    if findings.marked_images(statement):
+        before_marks = wording.software_readings(statement)[:1]
     notes = [
         (" ".join(wording.cautions(statement)), 15, CAUTION),
         (" ".join([*before_marks, *wording.remarks(statement)]), 13, MUTED),
@@ -145,6 +145,8 @@ class _Breast:
 
     def _whose(self, panel: Box) -> None:
         label, colour = "SOFTWARE'S READING", MUTED
+        if findings.marked_images(self.statement) & {image.uid for image in self.images}:
+            label = "SOFTWARE, ON THE READER'S MARKS"
         if self.result.new:
             label, colour = "NEW, NOT YET REVIEWED", CAUTION
         self.canvas.text(panel.left + 16, panel.top + 23, label, 12, colour, bold=True)
