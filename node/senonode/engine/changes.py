@@ -7,6 +7,8 @@ from senonode.domain.assessment import Assessment, ImageOutcome
 from senonode.domain.statement import Statement
 from senonode.domain.topics import Topic
 
+_TAKEN_OUT = ("rejected", "rejected-quality", "other-patient", "withdrawn")
+
 
 def same_news(a: Statement, b: Statement) -> bool:
     """Whether a clinician who has one of the two would learn nothing from the other."""
@@ -36,6 +38,21 @@ def all_still_there(topic: Topic, earlier: Assessment, present: Assessment) -> b
     """Whether no image that a topic rested on has gone, changed, or come in a better copy."""
     now = {image.uid: image for image in present.on(topic)}
     return all(i.uid in now and _same_image(i, now[i.uid]) for i in earlier.on(topic))
+
+
+def corrected(topic: Topic, earlier: Assessment, present: Assessment) -> bool:
+    """Whether the PACS has taken out, replaced or relabelled an image that a topic rested on.
+
+    That another model refuses an image, or reads one more, is no correction.
+    """
+    now = {image.uid: image for image in reversed(present.images)}
+    return present.alarm is not None or not all(
+        (again := now.get(image.uid))
+        and again.same_picture(image)
+        and again.laterality == image.laterality
+        and not (again.reason and again.reason.code in _TAKEN_OUT)
+        for image in earlier.on(topic)
+    )
 
 
 def is_stale(image: ImageOutcome) -> bool:

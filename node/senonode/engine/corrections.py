@@ -129,6 +129,7 @@ def _scrub(session: Session, study: Study, patient_id: str) -> list[str | None]:
         kept = {"digest": result.digest, "created_at": result.created_at}
         for column, value in (results.result_values(nameless) | kept).items():
             setattr(result, column, value)
+        del result.statement
         for delivery in result.deliveries:
             if delivery.state in ("pending", "failed"):
                 delivery.state = "superseded"

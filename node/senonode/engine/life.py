@@ -68,11 +68,13 @@ def decide(
         current = current.replace(
             revision=latest.revision + 1 if cause else latest.revision, cause=cause or latest.cause
         )
-    is_news = latest is None or cause not in (None, "reassessment")
+    is_news = latest is None or cause is not None
+    if is_news and occasion.reassess:
+        is_news = latest is not None and _is_correction(latest, current, assessment)
     if is_news or occasion.release or occasion.signature:
         decision = _tell(current, history, routes, occasion)
     else:
-        decision = Decision([Step(current)], withheld=_not_told(current, history))
+        decision = Decision([Step(current)], withheld=_not_told(current, history, routes))
 
     if occasion.signature:
         return replace(decision, steps=_with_signature(decision.steps, occasion.signature))
@@ -142,8 +144,14 @@ def _cause(latest: Statement | None, current: Statement, occasion: Occasion) -> 
         return "patient"
     if latest.withdrawal:
         return "reinstatement"
-    unchanged = changes.same_images(current.topic, latest.assessment, current.assessment)
-    return "reassessment" if unchanged else "images"
+    corrected = changes.corrected(current.topic, latest.assessment, current.assessment)
+    return "reassessment" if occasion.reassess and not corrected else "images"
+
+
+def _is_correction(latest: Statement, current: Statement, assessment: Assessment) -> bool:
+    """Whether the study itself has changed, and not only the software that reads it."""
+    moved = not changes.same_patient(latest, current)
+    return moved or changes.corrected(latest.topic, latest.assessment, assessment)
 
 
 def _tell(
@@ -187,9 +195,15 @@ def _tell(
     return Decision(steps, frozenset(cancel), withheld)
 
 
-def _not_told(current: Statement, history: History) -> dict[str, str]:
+def _not_told(current: Statement, history: History, routes: Sequence[Route]) -> dict[str, str]:
     """Why destinations lack a statement that is not being sent to any."""
-    rules = {name: rule for name, rule in history.withheld.items() if rule != "reassessed"}
+    if history.latest is None:
+        return {route.name: "reassessed" for route in routes if route.takes}
+    rules = {
+        name: rule
+        for name, rule in history.withheld.items()
+        if rule != "reassessed" or name not in history.told
+    }
     for name, told in history.told.items():
         last = told.queued or told.has
         if last and not changes.same_news(last, current):

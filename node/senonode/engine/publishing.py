@@ -24,7 +24,7 @@ from senonode.engine import jobs, life
 from senonode.engine.jobs import Draft, ReportRequest
 from senonode.engine.life import Decision, Occasion, Step
 from senonode.engine.parts import Engine
-from senonode.engine.routing import RULES, Origin, Route, routes_for
+from senonode.engine.routing import Origin, Route, routes_for, withheld_in_words
 from senonode.errors import SenonodeError
 from senonode.logs import log
 from senonode.records import outbox, results, studies
@@ -139,9 +139,7 @@ def list_results(study: Study) -> None:
     statements = {topic: result.statement for topic, result in latest.items()}
     for column, value in results.listed_values(statements).items():
         setattr(study, column, value)
-    rules = (pair for result in latest.values() for pair in result.withheld.items())
-    sentences = dict.fromkeys(f"{name}: {RULES[rule]}" for name, rule in rules)
-    study.withheld = " ".join(sentences) or None
+    study.withheld = withheld_in_words(result.withheld for result in latest.values())
 
 
 def _state(study: Study) -> object:

@@ -1,6 +1,6 @@
 """A destination's rules: whether it takes a study at all, and what it is not sent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, assert_never
@@ -69,6 +69,12 @@ def routes_for(settings: Settings, topic: Topic, origins: Sequence[Origin]) -> l
         )
         for name, destination in settings.routes.items()
     ]
+
+
+def withheld_in_words(withheld: Iterable[Mapping[str, str]]) -> str | None:
+    """The sentences for a study's row, from the rules by destination of each of its results."""
+    pairs = (pair for rules in withheld for pair in rules.items())
+    return " ".join(dict.fromkeys(f"{name}: {RULES[rule]}" for name, rule in pairs)) or None
 
 
 def _meets(destination: Destination, origin: Origin) -> bool:

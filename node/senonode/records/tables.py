@@ -2,6 +2,7 @@
 
 import json
 from datetime import date, datetime
+from functools import cached_property
 from typing import Literal
 
 from sqlalchemy import JSON, ForeignKey, Index, Text
@@ -255,7 +256,7 @@ class Result(Base):
         """The reader's decision beside it."""
         return Review.model_validate_json(self.review_json) if self.review_json else None
 
-    @property
+    @cached_property
     def statement(self) -> Statement:
         """All that it says."""
         parts = {"topic": self.topic, "assessment": self.assessment, "review": self.review}

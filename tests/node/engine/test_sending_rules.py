@@ -132,3 +132,15 @@ def test_rules_on_where_a_study_came_from(start, pacs, ris, rule, taken):
     image = views(StudyDate=TODAY, InstitutionName="St Mary", StationName="MAMMO1")[0]
     site.feed([image], called="SCREENING")
     assert (len(pacs.received), len(ris.messages)) == (int(taken), 1)
+
+
+def test_a_reassessment_sends_nothing_but_a_correction(start, pacs):
+    site, images = start(), views(StudyDate=TODAY)
+    site.feed(images[:1])
+    site.update(Study, reassess=True)
+    # The archive turns out to hold more than was routed, and a topic that had no result.
+    study = site.feed([*images, scan(StudyDate=TODAY)])
+    assert "reassessed" in study.withheld and study.probability and len(pacs.received) == 1
+    site.update(Study, reassess=True)
+    site.feed([rejection_note(images)])
+    assert on_pacs(pacs.received) == {}
