@@ -59,7 +59,8 @@ class Watch:
         assert self.start(*arguments).wait(300) == 0
 
     def reached(self):
-        pattern = r'sin6?_port=htons\((\d+)\)[^"]*"([^"]+)"'
+        # Port 0 is no destination: the C library sorts the machine's own addresses that way.
+        pattern = r'sin6?_port=htons\(([1-9]\d*)\)[^"]*"([^"]+)"'
         return {(host, int(port)) for port, host in re.findall(pattern, self.trace.read_text())}
 
     def left_at_home(self):

@@ -19,7 +19,8 @@ def move_to(archive, name):
         "Keep": ["StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"],
         "Force": True,
     }
-    archive.http.post(f"{archive.url}/studies/{study}/modify", json=request).raise_for_status()
+    answer = archive.http.post(f"{archive.url}/studies/{study}/modify", json=request)
+    assert answer.ok, answer.text
     archive.http.delete(f"{archive.url}/studies/{study}").raise_for_status()
 
 
@@ -32,7 +33,7 @@ def test_orthanc_ends_up_with_what_is_true(network, tmp_path):
         "rejection_notes": True,
     }
     with (
-        orthanc(tmp_path / "orthanc", LuaScripts=[str(ROUTE)]) as archive,
+        orthanc(tmp_path / "orthanc", LuaScripts=[str(ROUTE)], OverwriteInstances=True) as archive,
         Node(tmp_path, destinations=[destination], port=11112, quiet_seconds=2) as node,
     ):
 
