@@ -39,7 +39,7 @@ def halved(pixels: NDArray[Grey], times: int, white: int) -> NDArray[Grey]:
     low: NDArray[Any] = pixels
     for _ in range(2 * times):
         rows, columns = low.shape
-        turned = np.empty((columns, (rows + 1) // 2), sums)
+        turned: NDArray[Any] = np.empty((columns, (rows + 1) // 2), sums)
         for left in range(0, columns, _STRIP_COLUMNS):
             strip = slice(left, left + _STRIP_COLUMNS)
             cv2.transpose(_low_rows(low[:, strip].astype(sums)), turned[strip])

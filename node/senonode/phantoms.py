@@ -138,7 +138,7 @@ def mammogram_dataset(
 def ultrasound_dataset(pixels: NDArray[np.uint8], seed: int = 0, index: int = 0) -> Dataset:
     """Wrap grey or RGB ``pixels``, frames first if any, as image ``index`` of study ``seed``."""
     colour = pixels.shape[-1] == 3
-    loop = pixels.ndim - colour == 3
+    loop = pixels.ndim == (4 if colour else 3)
     sop_class = uid.UltrasoundMultiFrameImageStorage if loop else uid.UltrasoundImageStorage
     image = _image(sop_class, "US", seed, index)
     image.set_pixel_data(pixels, "RGB" if colour else "MONOCHROME2", 8, generate_instance_uid=False)

@@ -18,7 +18,7 @@ from senonode.dicom.greys import Tones, sample_of
 _EVEN, _APART = 6, 25
 _LEAST_AIR = 0.05
 """As a share of the picture."""
-_CLEAR_SIGN = 0.3
+_CLEAR_SIGNS = 0.2
 
 
 def positive(tones: Tones, levels: NDArray[Any], inversions: Sequence[bool]) -> Tones:
@@ -35,11 +35,8 @@ def positive(tones: Tones, levels: NDArray[Any], inversions: Sequence[bool]) -> 
     dark, bright = _air(shown)
     if bright <= max(dark, _LEAST_AIR):
         return stated
-    # Padding may have any value, so where it is the air, only the tissue tells. Its signs are weak:
-    # they must bear out one attribute, but need only not deny two that agree.
-    agreed = len(inversions) == 2 and inversions[0] == inversions[1]
-    least = -_CLEAR_SIGN if agreed else _CLEAR_SIGN
-    if light_padding.mean() > bright / 2 and _positive_signs(shown, ~padding) > least:
+    # Padding may have any value, so where it is the air, only the tissue tells.
+    if light_padding.mean() > bright / 2 and _positive_signs(shown, ~padding) > _CLEAR_SIGNS:
         return stated
     if len(set(inversions)) == 2:
         return stated.inverted()
@@ -57,16 +54,23 @@ def _air(shown: NDArray[np.uint8]) -> tuple[float, float]:
 
 
 def _positive_signs(shown: NDArray[np.uint8], breast: NDArray[np.bool_]) -> float:
-    """Above 0 if the rim is darker than the core, and fine strands are brighter than their bed."""
+    """Above 0 for a positive, and as far below for its negative. Each sign alone may err.
+
+    A breast fades to black at its very edge, its rim is darker than its core, and its fine strands
+    are brighter than their bed.
+    """
     depth = cv2.distanceTransform(breast.view(np.uint8), cv2.DIST_L2, 3)
     deepest = depth.max()
     rim = (depth > max(2, 0.05 * deepest)) & (depth < 0.2 * deepest)
     if not rim.any():
         return -1
     picture = shown.astype(np.float32)
+    edge = picture[(depth > 0) & (depth < 1.5)]
+    darkest, brightest = np.percentile(picture[depth > 3], [2, 98])
+    fading = (edge < darkest).mean() - (edge > brightest).mean()
     rise = np.median(picture[depth > 0.35 * deepest]) - np.median(picture[rim])
     detail = (picture - cv2.GaussianBlur(picture, (0, 0), 2))[depth > max(5, 0.1 * deepest)]
     detail = detail.clip(*np.percentile(detail, [0.5, 99.5]))
     detail -= detail.mean()
     skew = (detail**3).mean() / max(detail.std(), 0.1) ** 3
-    return float(rise / max(picture[depth > 2].std(), 1) + np.clip(skew, -1, 1))
+    return float(3 * fading + rise / max(picture[depth > 2].std(), 1) + np.clip(skew, -1, 1))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from senometry.lesion.loops import SAMPLED_FRAMES
 from senonode.dicom.attributes import integer
 from senonode.dicom.header import Header, read_header
 from senonode.dicom.identity import acquisition_of
@@ -18,7 +19,6 @@ from senonode.eligibility.objects import Eligible, eligibility_of
 from senonode.errors import LimitError, UnreadableError
 
 _LARGE_PIXELS = 16_000_000
-_FRAMES_IN_HAND = 16
 # A header usually takes 0.05 MB. Those past the first size share the second.
 _LARGE_HEADER = MEGABYTE // 2
 _LARGE_HEADERS_MB = 128
@@ -41,7 +41,7 @@ class Entry:
     def large(self) -> bool:
         """Whether reading it takes so much memory that nothing else should be read beside it."""
         header = self.header
-        frames = min(header.frames, _FRAMES_IN_HAND)
+        frames = min(header.frames, SAMPLED_FRAMES)
         return header.rows * header.columns * frames > _LARGE_PIXELS
 
     def outcome(self, status: str, why: Reason | None = None, **fields: Any) -> ImageOutcome:

@@ -1,5 +1,6 @@
 """Read chosen frames of an object as stored values, without touching the others."""
 
+import math
 import struct
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -98,7 +99,7 @@ def _native_frames(
     for index in indices:
         # Frames of single bits, or of an odd number of swapped bytes, share units with the next.
         first = index * frame_bits // (8 * unit) * unit
-        last = -(-(index + 1) * frame_bits // (8 * unit)) * unit
+        last = math.ceil((index + 1) * frame_bits / (8 * unit)) * unit
         shared = max(stream.position - start - first, 0)
         stream.skip(start + first + shared - stream.position)
         data = data[len(data) - shared :] + stream.read(last - first - shared)

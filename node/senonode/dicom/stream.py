@@ -56,6 +56,7 @@ class InflatedStream(Stream):
         self._ahead = memoryview(b"")
 
     def read_up_to(self, count: int) -> bytes:
+        """``count`` bytes, or fewer at the end of the data."""
         parts = []
         while count and (self._ahead or self._inflate()):
             parts.append(self._ahead[:count])
@@ -66,11 +67,13 @@ class InflatedStream(Stream):
         return data
 
     def skip(self, count: int) -> None:
+        """Inflate and drop ``count`` bytes, a megabyte at a time."""
         self.expect(count)
         for done in range(0, count, MEGABYTE):
             self.read(min(MEGABYTE, count - done))
 
     def expect(self, count: int) -> None:
+        """Refuse a length past the limit. The true end is known only when it is reached."""
         if self.position + count > self._limit_mb * MEGABYTE:
             raise LimitError(
                 f"The object inflates to more than {self._limit_mb} MB (limit inflated_mb)."

@@ -63,7 +63,8 @@ def side_and_view(header: Header) -> tuple[Laterality, View] | Reason:
         return reason("implant")
     if len(views) != 1:
         return reason("unknown-view")
-    sides = {*stated_sides(dataset)} or {side for label in labels for side in label.sides}
+    sides: set[str] = {*stated_sides(dataset)}
+    sides = sides or {side for label in labels for side in label.sides}
     if len(sides) != 1:
         return reason("unknown-side")
     if spacing_mm(dataset) is None:

@@ -14,7 +14,7 @@ from senonode.domain.text import words
 from senonode.eligibility.anatomy import own_series_description
 from senonode.eligibility.codes import concept
 from senonode.eligibility.labels import label_of
-from senonode.eligibility.vocabulary import pattern
+from senonode.eligibility.vocabulary import LONGEST_DESCRIPTION, pattern
 
 PROJECTION_CLASSES = (
     uid.BreastProjectionXRayImageStorageForPresentation,
@@ -119,7 +119,7 @@ def _image_type(dataset: Dataset) -> str:
 
 def _phrase(described: str) -> str:
     """In words, with ``ROUTINE3D`` and ``MAG15`` parted before their digits."""
-    return re.sub(r"(?<=[a-z]{3})(?=\d)", " ", words(described[:256]))
+    return re.sub(r"(?<=[a-z]{3})(?=\d)", " ", words(described[:LONGEST_DESCRIPTION]))
 
 
 def _processing(dataset: Dataset) -> list[str]:

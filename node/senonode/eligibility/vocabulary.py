@@ -14,6 +14,9 @@ from senonode.domain.text import words
 
 Part = Literal["breast", "axilla", "other"]
 
+LONGEST_DESCRIPTION = 256
+"""The standard allows 64 characters. More than this many are not read."""
+
 
 def pattern(whole_words: str, stems: str = "") -> re.Pattern[str]:
     """Match any of ``whole_words``, or any of ``stems`` even inside a compound word."""
@@ -109,11 +112,15 @@ _NO_ORGAN = pattern(
 _UNDECLARED_CODECS = ("utf_8", "gbk", "shift_jis", "euc_kr", "cp1251")
 
 
-@lru_cache(maxsize=256)
 def mentions(description: str) -> frozenset[Part]:
     """The parts of the body that one description names."""
+    return _mentions(description[:LONGEST_DESCRIPTION])
+
+
+@lru_cache(maxsize=256)
+def _mentions(description: str) -> frozenset[Part]:
     # Without its accent, French "même" would be Turkish for breast.
-    marked = re.sub("(?i)même", "", unicodedata.normalize("NFC", description[:256]))
+    marked = re.sub("(?i)même", "", unicodedata.normalize("NFC", description))
     phrase = re.sub(r"(?<=[a-z])(?=\d)", " ", words(*_readings(marked)))
     evidence = _NOT_EVIDENCE.sub("|", phrase)
     found: set[Part] = set()

@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pydicom
 import pytest
 from pydicom import uid
 
@@ -66,6 +67,14 @@ def test_light_padding_around_a_real_positive_is_air(real, padding, shape, tmp_p
     picture = pictures.read_mammogram(header_of(image, tmp_path), "L", "MLO", Limits(), 0.4)
     twin = pictures.read_mammogram(header_of(real, tmp_path), "L", "MLO", Limits(), 0.4)
     assert np.abs(picture.pixels.astype(int) - twin.pixels).mean() < 257
+
+
+@pytest.mark.parametrize("shape", ["INVERSE", None])
+def test_a_real_view_labelled_monochrome1_is_refused_despite_its_padding(shape, tmp_path):
+    image = pydicom.dcmread(real_data("dicom/mg_ge_senographe_essential.dcm"))
+    assert image.PixelPaddingValue == 0
+    image = changed(image, PhotometricInterpretation="MONOCHROME1", PresentationLUTShape=shape)
+    assert "header has it shown" in assessed([image], tmp_path).images[0].reason.message
 
 
 def test_a_table_that_falls_gives_a_negative_which_is_refused(tmp_path):

@@ -1,11 +1,13 @@
 """Whatever is done to a file, reading it gives a picture or a named refusal, and nothing else."""
 
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from pydicom import uid
 
+from senometry.errors import UnusableImageError
 from senonode import phantoms
 from senonode.assess import pictures
 from senonode.assess.reader_outlines import ReaderOutlines
@@ -31,6 +33,7 @@ def with_table():
     return mammogram(SCAN.pixel_array.astype(np.uint16), VOILUTSequence=[table])
 
 
+MAMMOGRAMS = ("mammogram", "lossless jpeg", "jpeg-ls", "jpeg 2000")
 SPECIMENS = {
     "mammogram": with_table,
     "lossless jpeg": lambda: encoded(with_table(), uid.JPEGLosslessSV1),
@@ -63,6 +66,9 @@ def test_a_mutated_file_is_read_or_refused(specimen, tmp_path):
         ReaderOutlines(entries, Edits(), Limits())
         for entry in entries:
             try:
+                if specimen in MAMMOGRAMS:
+                    with suppress(UnusableImageError):
+                        pictures.read_mammogram(entry.header, "L", "CC", Limits(), 0.4)
                 frames = pictures.displayed_frames(entry.header, [0], Limits())
                 (image,) = pictures.sonograms(entry.header, frames)
             except UnreadableError as error:
