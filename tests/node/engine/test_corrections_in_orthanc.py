@@ -12,16 +12,16 @@ ROUTE = Path(__file__).parents[3] / "deploy" / "orthanc-route.lua"
 
 
 def move_to(archive, name):
-    """Correct the patient as Orthanc's own pages do, reports included, and keep every UID."""
-    (study,) = archive.get("/studies").json()
+    """Correct the patient in Orthanc, reports included, and keep every UID."""
+    (patient,) = archive.get("/patients").json()
     request = {
-        "Replace": woman(name),
+        "Replace": {key: value for key, value in woman(name).items() if key.startswith("Patient")},
         "Keep": ["StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"],
         "Force": True,
     }
-    answer = archive.http.post(f"{archive.url}/studies/{study}/modify", json=request)
+    answer = archive.http.post(f"{archive.url}/patients/{patient}/modify", json=request)
     assert answer.ok, answer.text
-    archive.http.delete(f"{archive.url}/studies/{study}").raise_for_status()
+    archive.http.delete(f"{archive.url}/patients/{patient}").raise_for_status()
 
 
 def test_orthanc_ends_up_with_what_is_true(network, tmp_path):
