@@ -64,12 +64,33 @@ def fill(database: Database, studies: int) -> None:
             )
 
 
-def _add_studies(session: Session, rows: list[dict[str, Any]], repeats: int) -> None:
+def repeat_first_study(database: Database, studies: int) -> None:
+    """Copy the only study of some SQLite records, with its result and deliveries, up to so many."""
+    number = _counting(studies - 1) + 2
+    name = "2.25.1.0." + sa.cast(number, sa.Text)
+    changes: dict[Any, dict[str, Any]] = {
+        Study: {"id": number, "uid": name, "patient_id": name},
+        Result: {"id": number, "study_id": number, "digest": name},
+        Delivery: {"id": sa.null(), "study_id": number, "result_id": number},
+    }
+    with database.write() as session:
+        for table, changed in changes.items():
+            values = dict(table.__table__.columns.items()) | changed
+            rows = sa.select(*values.values()).join_from(table, number.left.table, sa.true())
+            session.execute(sa.insert(table).from_select(list(values), rows))
+
+
+def _counting(count: int) -> sa.ColumnElement[int]:
+    """A column of the numbers from 0 to ``count - 1``."""
     series = sa.select(sa.literal_column("0", sa.Integer).label("n")).cte(
         recursive=True, nesting=True
     )
-    series = series.union_all(sa.select(series.c.n + 1).where(series.c.n + 1 < repeats))
-    repeat = sa.select(series.c.n).subquery().c.n
+    series = series.union_all(sa.select(series.c.n + 1).where(series.c.n + 1 < count))
+    return sa.select(series.c.n).subquery().c.n
+
+
+def _add_studies(session: Session, rows: list[dict[str, Any]], repeats: int) -> None:
+    repeat = _counting(repeats)
     number = sa.bindparam("number", type_=sa.Integer) + repeat
     patient = sa.cast(sa.cast(number, sa.BigInteger) * 7919 % 700_001 + 1000, sa.Text)
     accession = sa.cast(number + 10_000_000, sa.Text)

@@ -62,9 +62,9 @@ def backfill(
     errors = Console(stderr=True)
     with Database.open(settings) as database:
         spool = Spool.open(settings)
-        fetcher = Fetcher(settings, database, spool, source, method, modalities, per_hour)
+        fetcher = Fetcher(settings, database, spool, source, method, per_hour)
         with errors.status("Searching"):
-            survey = fetcher.survey(first, last, silent=not send_reports, release=send_reports)
+            survey = fetcher.survey(first, last, modalities, "all" if send_reports else "none")
         for day in survey.incomplete_days:
             print(f"The PACS would not list all studies of {day}.", file=sys.stderr)
         print(f"{survey.found} studies found, {len(survey.wanted)} to fetch.", flush=True)

@@ -6,5 +6,6 @@
 - ``backfill`` fetches what the node lacks of a span of dates, and ``reconciliation`` does that by
   itself for recent days. They use ``search`` to list the archive's studies, ``archive`` to talk to
   it, and ``ledger`` for what has been asked for.
-- ``reassessment`` applies the present model and calibration to stored studies.
+- ``reassessment`` applies the present model and calibration to stored studies, and ``handover``
+  has the running node do what stored scores cannot. ``pacing`` keeps all this behind live work.
 """

@@ -73,7 +73,7 @@ class Archive:
 
     @classmethod
     def named(cls, settings: Settings, choice: str | None) -> Self:
-        """A destination's name, ``AE@HOST:PORT``, or the only DICOM destination. Raises SetupError."""
+        """By a destination's name or ``AE@HOST:PORT``, else the only one. Raises SetupError."""
         known = {n: d for n, d in settings.routes.items() if isinstance(d, DicomDestination)}
         if choice is None:
             if len(known) != 1:

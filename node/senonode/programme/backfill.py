@@ -6,8 +6,8 @@ has sent something. So a run can be stopped and begun again at any point.
 
 import threading
 import time
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from datetime import date
 from typing import Literal
 
@@ -29,6 +29,8 @@ from senonode.records.spool import Spool
 from senonode.records.tables import Image, Study
 
 Method = Literal["move", "get"]
+Reports = Literal["none", "new", "all"]
+"""Which fetched studies are reported: ``new`` leaves out those once fetched without reports."""
 
 PATIENCE_SECONDS = 10.0
 """How long to wait for the next object, once the archive has said that it sent them all."""
@@ -39,12 +41,18 @@ _BESIDE: dict[Modality, tuple[str, ...]] = {"MG": ("KO", "SR"), "US": ("KO", "SR
 
 @dataclass(frozen=True)
 class Wanted:
-    """A study to fetch."""
+    """Some modalities of a study in the archive."""
 
     listing: Listing
+    modalities: Sequence[Modality]
     silent: bool
     again: bool = False
     """Fetch even what the node has had before."""
+
+    @property
+    def digest(self) -> str:
+        """Stays the same until the archive lists the study otherwise."""
+        return digest(*map(str, astuple(self.listing)), *sorted(self.modalities))
 
 
 @dataclass
@@ -55,21 +63,20 @@ class Survey:
     barred: int = 0
     """Studies that an operator withdrew or erased. They are not fetched."""
     wanted: list[Wanted] = field(default_factory=list)
-    whole: list[Listing] = field(default_factory=list)
+    whole: list[Wanted] = field(default_factory=list)
     """Studies that this survey was the first to find complete."""
     incomplete_days: Sequence[date] = ()
 
 
 @dataclass
 class Fetcher:
-    """Brings studies of some modalities from an archive, behind the node's live work."""
+    """Brings studies from an archive, behind the node's live work."""
 
     settings: Settings
     database: Database
     spool: Spool
     archive: Archive
     method: Method
-    modalities: Collection[Modality]
     per_hour: float
     stop: threading.Event = field(default_factory=threading.Event)
     _next_at: float = 0
@@ -77,103 +84,105 @@ class Fetcher:
     """How many studies in a row were said to be sent, and did not arrive at all."""
     _marks_its_moves: bool = False
 
-    def survey(self, first: date, last: date, *, silent: bool, release: bool = False) -> Survey:
-        """Compare the archive with the records, and change nothing.
-
-        ``silent`` is for studies that are new to the node. With ``release``, those that were
-        fetched silently before are wanted again, to be reported. Raises SenonodeError.
-        """
+    def survey(
+        self, first: date, last: date, modalities: Sequence[Modality], reports: Reports
+    ) -> Survey:
+        """Compare the archive with the records, and change nothing. Raises SenonodeError."""
         with self.archive.finder() as finder:
             search = StudySearch(finder.find)
             found = {
-                listing.uid: listing
-                for modality in self.modalities
+                listing.uid: Wanted(listing, modalities, silent=reports == "none")
+                for modality in modalities
                 for listing in search.studies(modality, first, last)
             }
             survey = Survey(len(found), incomplete_days=sorted(search.incomplete_days))
-            for listing in found.values():
+            for each in found.values():
                 pacing.pause(self.stop, 0)
-                self._compare(finder, listing, survey, silent=silent, release=release)
+                self._compare(finder, each, survey, release=reports == "all")
         return survey
 
-    def remember(self, whole: Iterable[Listing]) -> None:
+    def remember(self, whole: Iterable[Wanted]) -> None:
         """Spare later surveys the queries about studies that were found complete."""
-        for listing in whole:
-            ledger.record_whole(self.database, listing.uid, self._digest(listing))
+        for each in whole:
+            ledger.record_whole(self.database, each.listing.uid, each.digest)
 
     def fetch(self, wanted: Wanted) -> None:
         """Return once all that was lacking of a study is in the records.
 
         Raises RetrieveError for this study, and another SenonodeError if it is no use going on.
         """
-        listing = wanted.listing
+        study_uid = wanted.listing.uid
         self._await_turn()
         with self.database.read() as session:
-            if ledger.holding(session, listing.uid).barred:
-                return
+            if ledger.holding(session, study_uid).barred:
+                raise RetrieveError("An operator has withdrawn or erased it.")
         with self.archive.finder() as finder:
-            series = self._lacking(finder, listing, again=wanted.again)
+            series = self._lacking(finder, wanted)
         try:
             if series != []:
                 self._retrieve(wanted, series)
+            elif wanted.again:
+                raise RetrieveError("The PACS no longer has its images.")
         except RetrieveError:
-            ledger.record_failure(self.database, listing.uid)
+            ledger.record_failure(self.database, study_uid)
             raise
-        self.remember([listing])
+        self.remember([wanted])
         with self.database.write() as session:
             # The study is whole, so it need not sit out the quiet period.
-            waiting = sa.update(Study).where(Study.uid == listing.uid, Study.due_at > now())
+            waiting = sa.update(Study).where(Study.uid == study_uid, Study.due_at > now())
             session.execute(waiting.values(due_at=now()))
 
-    def _compare(
-        self, finder: Finder, listing: Listing, survey: Survey, *, silent: bool, release: bool
-    ) -> None:
+    def _compare(self, finder: Finder, each: Wanted, survey: Survey, *, release: bool) -> None:
         with self.database.read() as session:
-            held = ledger.holding(session, listing.uid)
+            held = ledger.holding(session, each.listing.uid)
         study = held.study
-        as_before = held.request is not None and held.request.whole_as == self._digest(listing)
+        as_before = held.request is not None and held.request.whole_as == each.digest
         if held.barred:
             survey.barred += 1
         elif study is None:
             if not as_before:
-                survey.wanted.append(Wanted(listing, silent))
+                survey.wanted.append(each)
         elif release and study.silent and study.state != "skipped":
-            survey.wanted.append(Wanted(listing, silent=False, again=True))
-        elif as_before and listing.instances:
+            survey.wanted.append(replace(each, again=True))
+        elif as_before and each.listing.instances:
             return
-        elif not as_before and _refiled(study, listing):
-            survey.wanted.append(Wanted(listing, study.silent, again=True))
-        elif (lacking := self._lacking(finder, listing, as_before=as_before)) != []:
+        elif not as_before and _refiled(study, each.listing):
+            survey.wanted.append(replace(each, silent=study.silent, again=True))
+        elif (lacking := self._lacking(finder, each, as_before=as_before)) != []:
             # What completes a live result revises it, but a first result is as silent as any.
-            modalities = {each.modality for each in lacking} if lacking else {*self.modalities}
-            first = silent and bool(modalities & held.without_result)
-            survey.wanted.append(Wanted(listing, first or (study.silent and not release)))
+            coming = {series.modality for series in lacking} if lacking else {*each.modalities}
+            first = each.silent and bool(coming & held.without_result)
+            survey.wanted.append(replace(each, silent=first or (study.silent and not release)))
         elif not as_before:
-            survey.whole.append(listing)
+            survey.whole.append(each)
 
     def _lacking(
-        self, finder: Finder, listing: Listing, *, again: bool = False, as_before: bool = False
+        self, finder: Finder, wanted: Wanted, *, as_before: bool = False
     ) -> list[Series] | None:
         """The series to fetch; ``None`` for the whole study, if the archive will not list it."""
-        beside = [each for modality in self.modalities for each in _BESIDE[modality]]
-        contents = finder.contents(listing, [*self.modalities, *beside])
+        listing = wanted.listing
+        beside = [each for modality in wanted.modalities for each in _BESIDE[modality]]
+        contents = finder.contents(listing, [*wanted.modalities, *beside])
         with self.database.read() as session:
             held = ledger.instances_held(session, listing.uid)
             needed = {each for series in contents or () for each in series.needed or ()}
             dealt_with = held | ledger.unusable(session, needed - held)
             expired = _has_expired(session, listing.uid)
         # Where the archive will not name the instances, their number is all there is to go by.
-        enough = not again and (as_before or 0 < listing.instances <= len(held))
+        enough = not wanted.again and (as_before or 0 < listing.instances <= len(held))
         if contents is None:
             return [] if enough else None
-        lacking = [
-            series
-            for series in contents
-            if (not enough if series.needed is None else not series.needed <= dealt_with)
-        ]
+
+        def is_whole(series: Series) -> bool:
+            return enough if series.needed is None else series.needed <= dealt_with
+
+        lacking = [series for series in contents if not is_whole(series)]
         images = [series for series in contents if series.modality not in beside]
+        if wanted.again:
+            # Readers' outlines expire with the images that they lie on.
+            return images and [each for each in contents if each in images or each.needed]
         # A new image is read with the others, which another model may have read before.
-        if again or not held or (expired and any(series in images for series in lacking)):
+        if not held or (expired and any(series in images for series in lacking)):
             return list(dict.fromkeys([*lacking, *images]))
         return lacking
 
@@ -187,7 +196,7 @@ class Fetcher:
             uids = None if series is None else [each.uid for each in series]
             sent = self.archive.retrieve(study_uid, uids, receiver)
             needed = {instance for each in series or () for instance in each.needed or ()}
-            self._await_arrival(study_uid, needed, max(1, sent, len(needed)))
+            self._await_arrival(study_uid, needed, max(sent, len(needed)))
 
     def _await_arrival(self, study_uid: str, needed: set[str], expected: int) -> None:
         """Some archives answer a C-MOVE before they send, and some send to another address."""
@@ -204,12 +213,14 @@ class Fetcher:
                 deadline = time.monotonic() + PATIENCE_SECONDS
             if request.arrivals and request.expected_until is None:
                 self._marks_its_moves = True
-            if came >= expected and not missing:
+            if came and came >= expected and not missing:
                 return
             pacing.pause(self.stop)
         if came:
             lost = max(len(missing), expected - came)
             raise RetrieveError(f"{lost} of its {expected} objects did not arrive.")
+        if not expected:
+            raise RetrieveError("The PACS sent nothing of it.")
         self._astray += 1
         raise RetrieveError(f"The PACS says that it sent it, but nothing arrived. {self._advice}")
 
@@ -231,10 +242,6 @@ class Fetcher:
         if self.spool.free_mb() < room_mb / 5:
             raise SenonodeError("The disk is too full to fetch studies. Make room, then resume.")
         self._next_at = time.monotonic() + 3600 / self.per_hour
-
-    def _digest(self, listing: Listing) -> str:
-        listed = (listing.uid, listing.patient_id, listing.accession_number, str(listing.instances))
-        return digest(*listed, *sorted(self.modalities))
 
 
 def _refiled(study: Study, listing: Listing) -> bool:

@@ -71,7 +71,7 @@ def drifts(session: Session) -> dict[Series, Drift]:
     read: dict[Series, list[Category]] = {}
     connection = session.connection()
     for unit, kind in product(units(session), get_args(MammogramKind)):
-        series = Series(*unit, kind)
+        series = Series(unit.scanner, unit.unit, kind)
         values = series._asdict() | {"today": date.today()}
         if last := connection.execute(_NEWEST, values).first():
             newest[series] = last.study_date

@@ -171,11 +171,11 @@ def export(database: Database, selection: Selection, form: Format, *, actor: str
             yield text.getvalue()
 
 
-def _completed(session: Session, rows: Sequence[sa.Row[Any]]) -> Iterator[dict[str, Any]]:
+def _completed(session: Session, rows: Sequence[Any]) -> Iterator[dict[str, Any]]:
     """Each row's values in the order of a record's fields, with those that no column holds."""
     sent = remarks.delivery_states(session, rows)
     newer = remarks.newer_without_result(session, [row.id for row in rows])
-    blank = dict.fromkeys(_NAMES)
+    blank: dict[str, Any] = dict.fromkeys(_NAMES)
     for row in rows:
         values = blank.copy()
         values.update(zip(_COLUMNS, row, strict=False))

@@ -1,6 +1,7 @@
 """The worklist's pages and counts."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -32,12 +33,13 @@ def following(session: Session, selection: Selection, after: int | None, limit: 
 
 def count(session: Session, selection: Selection) -> int:
     """How many studies match, up to ``MOST_COUNTED + 1``."""
-    return session.execute(sa.select(_counted(*selection.conditions(session)))).scalar_one()
+    counted = _counted(selection.view, *selection.conditions(session))
+    return session.execute(sa.select(counted)).scalar_one()
 
 
 def view_counts(session: Session) -> dict[ListName, int]:
     """How many studies each view has, up to ``MOST_COUNTED + 1``."""
-    counts = session.execute(sa.select(*map(_counted, VIEWS.values()))).one()
+    counts = session.execute(sa.select(*starmap(_counted, VIEWS.items()))).one()
     return dict(zip(VIEWS, counts, strict=True))
 
 
@@ -80,7 +82,9 @@ def _newest(
     return list(session.scalars(sa.select(Study).where(Study.id.in_(found)).order_by(*order)))
 
 
-def _counted(*chosen: Condition) -> sa.ScalarSelect[int]:
-    # The order keeps SQLite on the view's own index. It would else scan a whole one that covers.
-    some = sa.select(Study.id).where(*chosen).order_by(DAY).limit(MOST_COUNTED + 1).subquery()
-    return sa.select(sa.func.count()).select_from(some).scalar_subquery()
+def _counted(view: ListName, *chosen: Condition) -> sa.ScalarSelect[int]:
+    some = sa.select(Study.id).where(*chosen).limit(MOST_COUNTED + 1)
+    if view != "all":
+        # The order keeps SQLite on the view's own index, and off a whole one that covers it.
+        some = some.order_by(DAY)
+    return sa.select(sa.func.count()).select_from(some.subquery()).scalar_subquery()

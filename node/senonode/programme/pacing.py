@@ -27,9 +27,10 @@ def pause(stop: threading.Event, seconds: float = _LOOK_SECONDS) -> None:
         raise StoppedError("Stopped.")
 
 
-def node_is_running(session: Session, settings: Settings) -> bool:
-    """Whether a process that analyses studies has been heard from lately."""
-    return running(session, timedelta(seconds=settings.failover_seconds)) > 0
+def require_node(session: Session, settings: Settings) -> None:
+    """Raises SetupError unless a process that analyses studies has been heard from lately."""
+    if not running(session, timedelta(seconds=settings.failover_seconds)):
+        raise SetupError("No node is running on these records. Start senonode serve.")
 
 
 def node_has_room(session: Session) -> bool:
@@ -46,8 +47,7 @@ def await_room(database: Database, settings: Settings, stop: threading.Event) ->
     """Wait until the node has room. Raises StoppedError, and SetupError if none is running."""
     while True:
         with database.read() as session:
-            if not node_is_running(session, settings):
-                raise SetupError("No node is running on these records. Start senonode serve.")
+            require_node(session, settings)
             if node_has_room(session):
                 return
         pause(stop)

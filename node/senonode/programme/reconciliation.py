@@ -28,9 +28,10 @@ class Reconciler:
         assert options is not None
         self._days = timedelta(days=options.days)
         self._every = timedelta(minutes=options.every_minutes)
+        self._modalities = options.modalities
         archive = Archive.named(settings, options.archive)
         self._fetcher = Fetcher(
-            settings, database, spool, archive, options.method, options.modalities, options.per_hour
+            settings, database, spool, archive, options.method, options.per_hour
         )
 
     def run(self, stop: threading.Event) -> None:
@@ -51,7 +52,7 @@ class Reconciler:
         fetcher = replace(self._fetcher, stop=stop)
         # A scanner's clock, or its time zone, may be ahead of the node's.
         first, last = date.today() - self._days, date.today() + timedelta(days=1)
-        survey = fetcher.survey(first, last, silent=False)
+        survey = fetcher.survey(first, last, self._modalities, "new")
         fetcher.remember(survey.whole)
         for day in survey.incomplete_days:
             log("reconcile.day-incomplete", logging.WARNING, day=day.isoformat())

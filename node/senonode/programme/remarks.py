@@ -13,13 +13,14 @@ from senonode.records.tables import Delivery, Study
 
 Outcome = Literal["failed", "pending", "withheld", "delivered"]
 
-_NO_BREAST_STUDY = (
+NO_BREAST_STUDY = (
     "other-object",
     "other-body-part",
     "no-breast-evidence",
     "own-output",
     "quality-control",
 )
+"""The reasons for which a skipped study is no woman's breast examination."""
 
 
 class DeliveryStanding(NamedTuple):
@@ -52,7 +53,7 @@ def delivery_states(session: Session, studies: Sequence[Any]) -> dict[int, Deliv
     }
 
 
-def _standing(deliveries: Sequence[sa.Row[Any]], withheld: str | None) -> DeliveryStanding:
+def _standing(deliveries: Sequence[Any], withheld: str | None) -> DeliveryStanding:
     waiting = [each for each in deliveries if each.state != "delivered"]
     state: Outcome = "delivered"
     if any(each.state == "failed" for each in waiting):
@@ -90,14 +91,14 @@ def newer_without_result(session: Session, study_ids: Collection[int]) -> dict[i
         .where(sa.tuple_(*when(later)) >= sa.tuple_(*when(Study)), later.study_date.is_not(None))
         .where(
             has_density
-            | (no_result & sa.func.coalesce(later.reason_code, "").not_in(_NO_BREAST_STUDY))
+            | (no_result & sa.func.coalesce(later.reason_code, "").not_in(NO_BREAST_STUDY))
         )
         .order_by(*when(later), has_density)
     )
-    newest = {number: rest for number, *rest in rows}
+    newest = {row[0]: row for row in rows}
     return {
         number: f"Her newest study, of {day}, has no density. {why or _unexplained(state)}"
-        for number, (with_density, day, state, why) in newest.items()
+        for number, with_density, day, state, why in newest.values()
         if not with_density
     }
 

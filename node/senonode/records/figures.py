@@ -5,10 +5,10 @@ Each takes the dates and machines of a ``Selection``, and agrees with the export
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import assert_never
+from typing import Any, assert_never
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -141,7 +141,8 @@ def tallies(session: Session, selection: Selection) -> Tallies:
     found = Tallies()
     for unit in selection.units(session):
         found.undated += session.execute(undated, unit._asdict()).scalar_one()
-        for month, machine, reader, state, failed, count in session.execute(months, unit._asdict()):
+        rows: Iterable[Any] = session.execute(months, unit._asdict())
+        for month, machine, reader, state, failed, count in rows:
             dated = [found.by_month[month]] if month else []
             for tally in (found.total, found.by_unit[unit], *dated):
                 tally.states[state] += count

@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, timedelta
 from itertools import count
 
 import pytest
@@ -6,9 +6,11 @@ import sqlalchemy as sa
 
 from senonode.config import Settings
 from senonode.domain.subject import Subject
+from senonode.programme import backfill
 from senonode.records.base import Base, now
 from senonode.records.database import Database
-from senonode.records.tables import Delivery, Result, Study
+from senonode.records.tables import Delivery, Executor, Result, Study
+from tests.support.orthanc import orthanc
 from tests.support.postgres import postgresql
 
 
@@ -69,3 +71,25 @@ def add_study(database):
         return study.id
 
     return add
+
+
+@pytest.fixture
+def store(network, tmp_path):
+    with orthanc(tmp_path / "orthanc", OverwriteInstances=True) as running:
+        yield running
+
+
+@pytest.fixture
+def open_site(store, make_site, monkeypatch):
+    """Starts, or starts again with other settings, a site that sends SRs to Orthanc."""
+    monkeypatch.setattr(backfill, "PATIENCE_SECONDS", 0.5)
+
+    def start(**settings):
+        destination = {"name": "pacs", "address": store.address, "objects": ["sr"]}
+        site = make_site(destinations=[destination], reconcile={"per_hour": 1e9}, **settings)
+        store.locate_node(site.address.port)
+        with site.database.write() as session:
+            session.merge(Executor(id="node", seen_at=now() + timedelta(hours=1)))
+        return site
+
+    return start

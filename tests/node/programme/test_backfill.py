@@ -8,14 +8,14 @@ import pytest
 from senonode import phantoms
 from senonode.engine import corrections
 from senonode.errors import SenonodeError
-from senonode.programme import backfill, ledger, pacing
+from senonode.programme import ledger, pacing
 from senonode.programme.archive import Archive, Finder, QueryError, RetrieveError
 from senonode.programme.backfill import Fetcher
 from senonode.programme.reconciliation import Reconciler
 from senonode.records import archive, retention
 from senonode.records.audit import AuditEvent
 from senonode.records.base import now
-from senonode.records.tables import Executor, Image, Study
+from senonode.records.tables import Image, Study
 from tests.support.dicom import changed
 from tests.support.hospital import DENSE, FATTY, rejection_note
 from tests.support.node import Node, mammograms, wait_for
@@ -30,35 +30,22 @@ def exam(seed, **attributes):
 
 
 @pytest.fixture
-def store(network, tmp_path):
-    with orthanc(tmp_path / "orthanc", OverwriteInstances=True) as running:
-        yield running
-
-
-@pytest.fixture
-def site(store, make_site, monkeypatch):
-    """It reports to Orthanc, and seems to be running."""
-    monkeypatch.setattr(backfill, "PATIENCE_SECONDS", 0.5)
-    destination = {"name": "pacs", "address": store.address, "objects": ["sr"]}
-    site = make_site(destinations=[destination], reconcile={"per_hour": 1e9})
-    store.locate_node(site.address.port)
-    with site.database.write() as session:
-        session.add(Executor(id="node", seen_at=now() + timedelta(hours=1)))
-    return site
+def site(open_site):
+    return open_site()
 
 
 def fetcher(site, method="move"):
     source = Archive.named(site.settings, None)
-    return Fetcher(site.settings, site.database, site.spool, source, method, ["MG"], 1e9)
+    return Fetcher(site.settings, site.database, site.spool, source, method, 1e9)
 
 
-def wanted(site, **options):
-    return fetcher(site).survey(TODAY, TODAY, **{"silent": True} | options).wanted
+def wanted(site):
+    return fetcher(site).survey(TODAY, TODAY, ["MG"], "none").wanted
 
 
-def fill(site, method="move", **options):
+def fill(site, method="move"):
     """One backfill. Returns how many studies it fetched."""
-    studies, fetching = wanted(site, **options), fetcher(site, method)
+    studies, fetching = wanted(site), fetcher(site, method)
     for each in studies:
         fetching.fetch(each)
     site.work()

@@ -136,7 +136,8 @@ def test_each_view_is_paged_searched_and_counted_on_an_index(database, add_study
                 for statement, values in (page, statements[-1]):
                     explain = f"EXPLAIN QUERY PLAN {statement}"
                     plan = str(session.connection().exec_driver_sql(explain, values).all())
-                    assert f"INDEX ix_studies_{view}" in plan, plan
+                    whole = view == "all" and "COVERING INDEX" in plan
+                    assert whole or f"INDEX ix_studies_{view}" in plan, plan
                     assert "TEMP" not in plan, plan
 
 
