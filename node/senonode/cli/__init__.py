@@ -30,6 +30,7 @@ def build_app() -> typer.Typer:
         export,
         learn,
         operate,
+        reassess,
         serve,
     )
 
@@ -56,6 +57,7 @@ def build_app() -> typer.Typer:
         operate.move_records,
         audit.audit,
         backfill.backfill,
+        reassess.reassess,
         export.export,
         learn.train,
         learn.evaluate,

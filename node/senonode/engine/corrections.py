@@ -82,6 +82,11 @@ def erase(database: Database, spool: Spool, patient_id: str, issuer: str | None,
         for study in found:
             _check_nothing_owed(study)
             whole = study.patient_id == patient_id
+            if whole and study.alarmed_by is not None:
+                raise CorrectionError(
+                    f"Study {study.id} holds another patient's images too, which would be lost. "
+                    "Correct it in the PACS, or withdraw it, and then erase."
+                )
             names += _erase_study(session, study) if whole else _scrub(session, study, patient_id)
             session.add(AuditEvent(actor=actor, action="erased", study_id=study.id))
     spool.delete(filter(None, names))

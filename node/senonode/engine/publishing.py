@@ -72,7 +72,8 @@ def plan(
     """Decide on each of some topics. ``returned`` names reports that the records had lost."""
     topics = []
     for topic, occasion in occasions.items():
-        history, routes = results.history_of(study, topic), routes_of(settings, study, topic)
+        history = results.history_of(study, topic)
+        routes = _routes(settings, study, topic, assessment)
         if topic == "density":
             occasion = replace(occasion, prior=results.prior_density(session, assessment.subject))
         decision = life.decide(topic, assessment, history, routes, occasion)
@@ -84,12 +85,14 @@ def plan(
     return Plan(study.id, _state(study), topics)
 
 
-def routes_of(settings: Settings, study: Study, topic: Topic) -> list[Route]:
+def _routes(settings: Settings, study: Study, topic: Topic, assessment: Assessment) -> list[Route]:
     """Every destination's rules for one topic of a stored study."""
+    # The analysis may read an image that an earlier release skipped at intake.
+    counting = {image.uid for image in assessment.on(topic)}
     origins = [
         Origin(sender=i.sender, called=i.called, institution=i.institution, station=i.station)
         for i in study.images
-        if i.topic == topic
+        if i.topic == topic or i.sop_instance_uid in counting
     ]
     return routes_for(settings, topic, origins)
 

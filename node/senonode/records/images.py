@@ -58,6 +58,8 @@ def keep_standing(session: Session, study: Study, standing: Mapping[str, Standin
             continue
         image.file = files.get(instance.file_of)
         image.copy_json = instance.copy_to_keep.model_dump_json()
+        if topic := instance.outcome.topic:
+            image.topic, image.eligible = topic, True
         image.mark(instance.outcome.status, instance.outcome.reason)
     count_images(study)
     return list({name for name in files.values() if name} - {i.file for i in study.images})

@@ -497,3 +497,12 @@ def test_erasure_does_not_guess_between_issuers(hospital):
         corrections.erase(hospital.database, hospital.spool, "A", None, "test")
     corrections.erase(hospital.database, hospital.spool, "A", "NORTH", "test")
     assert [row["issuer"] for row in hospital.exported()] == ["SOUTH"]
+
+
+def test_erasure_does_not_take_another_patients_images_with_it(hospital):
+    hospital.feed([views()[0], views("B", seed=2)[0]])
+    with pytest.raises(CorrectionError, match="another patient's images"):
+        corrections.erase(hospital.database, hospital.spool, "A", None, "test")
+    corrections.erase(hospital.database, hospital.spool, "B", None, "test")
+    hospital.work()
+    assert listed(hospital) == [("A", "d")]
