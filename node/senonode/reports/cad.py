@@ -8,7 +8,7 @@ impression's text.
 from collections.abc import Iterator
 
 from highdicom import sr
-from pydicom import Dataset, Sequence
+from pydicom import Dataset
 
 from senometry.results import CATEGORIES, Category
 from senonode import __version__
@@ -49,7 +49,7 @@ def cad_report(statement: Statement) -> sr.ContentItem:
     library = [_entry(i, statement.subject) for i in (*analysed, *findings.refused(statement))]
     if statement.withdrawal:  # The template needs a library, which then only names the images.
         images = statement.reading.on(statement.topic)
-        library = [content.image(findings.reference(image)) for image in images]
+        library = [content.image(findings.reference(image), name=None) for image in images]
     positions = range(1, len(library) + 1)
     analyses = [
         _analysis(heading, algorithm, linked)
@@ -69,15 +69,14 @@ def cad_report(statement: Statement) -> sr.ContentItem:
             processing = codes.FINDINGS_SUMMARIES[codes.PARTIALLY_SUCCEEDED]
 
     root = sr.ContainerContentItem(concept(codes.CAD_REPORT), False, "4000")
-    root.ContentSequence = [
+    children = [
         code(MODIFIER, codes.LANGUAGE, codes.ENGLISH),
         container(CONTAINS, codes.IMAGE_LIBRARY, *library),
         code(CONTAINS, codes.FINDINGS_SUMMARY, processing, *summary),
         code(CONTAINS, codes.SUMMARY_OF_DETECTIONS, codes.NOT_ATTEMPTED),
         code(CONTAINS, codes.SUMMARY_OF_ANALYSES, status, *analyses),
     ]
-    for entry in library:  # TID 4020 gives an image no name, and highdicom takes none without.
-        del entry.ConceptNameCodeSequence
+    content.set_children(root, children)
     return root
 
 
@@ -101,8 +100,7 @@ def _composition(
 def _analysis(heading: Code, algorithm: list[sr.ContentItem], positions: range) -> sr.ContentItem:
     """One half of TID 4016, around TID 4018."""
     performed = code(CONTAINS, codes.ANALYSIS_PERFORMED, codes.COMPOSITION_ANALYSIS)
-    # highdicom's own sequence refuses relationships by reference.
-    performed.add_new("ContentSequence", "SQ", Sequence([*algorithm, *map(_link, positions)]))
+    content.set_children(performed, [*algorithm, *map(_link, positions)])
     return container(INFERRED_FROM, heading, performed)
 
 
@@ -121,7 +119,7 @@ def _entry(image: ImageOutcome, subject: Subject) -> sr.ContentItem:
     if image.view:
         context.append(code(ACQUISITION, codes.IMAGE_VIEW, codes.VIEWS[image.view.view]))
     context += _acquisition(image.acquisition or Acquisition(), subject)
-    return content.image(findings.reference(image), *context)
+    return content.image(findings.reference(image), *context, name=None)
 
 
 def _acquisition(taken: Acquisition, subject: Subject) -> Iterator[sr.ContentItem]:

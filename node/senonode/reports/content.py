@@ -1,9 +1,11 @@
 """Short ways to make highdicom's content items from our codes."""
 
 import uuid
+from collections.abc import Iterable
 from functools import cache
 
 from highdicom import sr
+from pydicom import Dataset
 
 from senonode.domain.assessment import Reference
 from senonode.domain.text import printable
@@ -44,17 +46,24 @@ def number(relation: str, name: Code, value: float, unit: Code) -> sr.ContentIte
 
 
 def image(
-    to: Reference, *children: sr.ContentItem, name: Code = codes.SOURCE, frame: int | None = None
+    to: Reference, *children: sr.ContentItem, name: Code | None, frame: int | None = None
 ) -> sr.ContentItem:
     """An entry of an image library."""
     item = sr.ImageContentItem(
-        concept(name),
+        concept(name or codes.SOURCE),
         to.sop_class_uid,
         to.sop_instance_uid,
         referenced_frame_numbers=frame,
         relationship_type=CONTAINS,
     )
+    if name is None:
+        del item.ConceptNameCodeSequence
     return _with(item, children)
+
+
+def set_children(item: Dataset, children: Iterable[Dataset]) -> None:
+    """Give an item its children. highdicom's own sequence refuses links and unnamed items."""
+    item.add_new("ContentSequence", "SQ", list(children))
 
 
 def stable_uid(*identity: object) -> str:
@@ -64,5 +73,5 @@ def stable_uid(*identity: object) -> str:
 
 def _with(item: sr.ContentItem, children: tuple[sr.ContentItem, ...]) -> sr.ContentItem:
     if children:
-        item.ContentSequence = children
+        set_children(item, children)
     return item

@@ -8,6 +8,7 @@ from highdicom import ContributingEquipment, SOPClass, ko, sc, sr
 from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from PIL.Image import Image
 from pydicom import Dataset, uid
+from pydicom.valuerep import DA, DT, TM
 
 from senonode import __version__
 from senonode.domain.assessment import Reference
@@ -37,7 +38,7 @@ class Documents:
         self._words = printable(wording.in_full(statement))
         self._nobody = identity.patient_and_study(Subject())
 
-    def structured(self, kind: ObjectKind, root: sr.ContentItem) -> Dataset:
+    def structured(self, kind: ObjectKind, root: Dataset) -> Dataset:
         """An SR around the content tree at ``root``."""
         statement = self._statement
         images = statement.reading.on(statement.topic)
@@ -57,7 +58,7 @@ class Documents:
             is_final=statement.verified,
             is_verified=statement.verified,
             verifying_observer_name="^",
-            verifying_organization=review and identity.single_value(review.organization),
+            verifying_organization=identity.single_value(review.organization) if review else None,
             requested_procedures=self._requests(),
             previous_versions=[self._stub(predecessor)] if predecessor else None,
             coding_schemes=[CodingSchemeIdentificationItem(codes.PRIVATE, "senonode concepts")],
@@ -87,11 +88,11 @@ class Documents:
             study_instance_uid=self._study_uid,
             **self._instance("summary"),
         )
-        capture.PatientOrientation = ""  # highdicom insists on one, and a page has none.
+        capture.PatientOrientation = []  # highdicom insists on one, and a page has none.
         capture.ImageType = ["DERIVED", "SECONDARY"]
         capture.ConversionType = "WSD"
-        capture.DateOfSecondaryCapture = f"{self._now:%Y%m%d}"
-        capture.TimeOfSecondaryCapture = f"{self._now:%H%M%S}"
+        capture.DateOfSecondaryCapture = DA(self._now.date())
+        capture.TimeOfSecondaryCapture = TM(self._now.time())
         capture.BodyPartExamined = "BREAST"
         sides = {image.laterality for image in findings.analysed(statement)}
         if sides and None not in sides:
@@ -180,25 +181,27 @@ class Documents:
         highdicom would refuse some real headers, and quote names in its warnings.
         """
         subject, review = self._statement.subject, findings.decision(self._statement)
-        document.update(identity.patient_and_study(subject))
-        texts = [subject.model_dump_json(), self._words]
+        patient = identity.patient_and_study(subject)
+        document.update(patient)
+        written = [patient, *(self._requests() or ()), item(TextValue=self._words)]
         if review:
-            texts += [review.reader, review.organization]
-        if declared := identity.character_set(subject.character_set, "".join(texts)):
+            reader = identity.person_name(review.reader)
+            written.append(item(PersonName=reader, TextValue=review.organization))
+        if declared := identity.character_set(subject.character_set, written):
             document.SpecificCharacterSet = declared
         document.TimezoneOffsetFromUTC = f"{self._now:%z}"[:5]
         document.InstanceCreationDate = document.ContentDate
         document.InstanceCreationTime = document.ContentTime
         for equipment in document.ContributingEquipmentSequence:
-            equipment.ContributionDateTime = f"{self._now:%Y%m%d%H%M%S%z}"
+            equipment.ContributionDateTime = DT(self._now.replace(microsecond=0))
         return document
 
 
-def _bare(root: sr.ContentItem) -> sr.ContentItem:
+def _bare(root: Dataset) -> sr.ContentItem:
     """A root without its children, which a document would copy whole and search three times."""
     template = root.ContentTemplateSequence[0].TemplateIdentifier
-    bare = sr.ContainerContentItem(root.name, False, template)
-    bare.ContentSequence = []
+    bare = sr.ContainerContentItem(root.ConceptNameCodeSequence[0], False, template)
+    content.set_children(bare, [])
     return bare
 
 

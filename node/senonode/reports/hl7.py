@@ -155,10 +155,10 @@ def _filler_number(statement: Statement, part: Part) -> str:
 
 def _observations(statement: Statement, results: ResultSet, site: Hl7Site) -> Iterator[str]:
     # Some receivers file by accession number, so no other result may have the same sub-ids.
-    prefix = TOPICS[statement.topic].modality
+    prefix: str = TOPICS[statement.topic].modality
     if results.part == "addendum":
         prefix += "-NEW"
-    rows = [(each, results.status) for each in results.observations]
+    rows: list[tuple[Observation, str]] = [(each, results.status) for each in results.observations]
     rows += [(each, "D") for each in results.deleted]
     for position, (each, status) in enumerate(rows, 1):
         value_type, value = _typed(each, site)

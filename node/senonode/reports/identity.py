@@ -1,16 +1,25 @@
 """Whose study a report belongs to: the source's attributes, made valid but otherwise unchanged."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 
 from pydicom import Dataset
-from pydicom.charset import custom_encoders, default_encoding, python_encoding
+from pydicom.charset import (
+    STAND_ALONE_ENCODINGS,
+    custom_encoders,
+    default_encoding,
+    encode_string,
+    python_encoding,
+)
 
+from senonode.dicom.charsets import decode_text
 from senonode.domain.subject import Issuer, Request, Subject
 from senonode.domain.text import printable
 
 _UTF_8 = "ISO_IR 192"
 _LATIN_1 = "ISO_IR 100"
+_KANJI = ("ISO 2022 IR 87", "ISO 2022 IR 159")
 _ASCII = ("", "ISO_IR 6")
 
 
@@ -64,23 +73,25 @@ def referenced_requests(subject: Subject, study_instance_uid: str) -> list[Datas
     ]
 
 
-def character_set(declared: str, text: str) -> str | None:
-    """The source's character set if it can hold ``text``, else UTF-8. ASCII needs none.
+def character_set(declared: str, datasets: Iterable[Dataset]) -> str | None:
+    """The source's character set if the datasets' text survives it, else UTF-8. ASCII needs none.
 
     A PACS that matches names byte by byte, or knows no UTF-8, must find its own patient.
     """
+    texts = [text for dataset in datasets for text in _texts(dataset) if not text.isascii()]
     if declared in _ASCII:
-        if text.isascii():
+        if not texts:
             return None
         # Undeclared bytes were read as Latin-1, so this writes the same bytes.
         declared = _LATIN_1
     terms = declared.split("\\")
-    if not all(term in python_encoding for term in terms):
+    if terms[0] in _KANJI:  # These only extend ASCII, which the source forgot to declare.
+        terms.insert(0, "")
+    misused = len(terms) > 1 and any(term in STAND_ALONE_ENCODINGS for term in terms)
+    if misused or not all(term in python_encoding for term in terms):
         return _UTF_8
-    letters = {letter for letter in text if not letter.isascii()}
     encodings = [python_encoding[term] for term in terms]
-    fits = all(any(_holds(each, letter) for each in encodings) for letter in letters)
-    return declared if fits else _UTF_8
+    return "\\".join(terms) if all(_survives(text, encodings) for text in texts) else _UTF_8
 
 
 def dicom_date(day: date | None) -> str:
@@ -115,12 +126,29 @@ def _issuer(issuer: Issuer | None) -> list[Dataset] | None:
     ]
 
 
-def _holds(encoding: str, letter: str) -> bool:
+def _texts(dataset: Dataset) -> Iterator[str]:
+    """The pieces that pydicom encodes one by one."""
+    for element in dataset.iterall():
+        if element.VR == "PN":
+            yield from re.split("[=^]", str(element.value))
+        elif element.VR != "SQ":
+            yield str(element.value)
+
+
+def _survives(text: str, encodings: list[str]) -> bool:
+    """Whether pydicom writes it whole. It would put question marks for what it cannot."""
+    pieces = set(text) if len(encodings) > 1 else {text}
+    if not all(any(_encodes(each, piece) for each in encodings) for piece in pieces):
+        return False
+    return decode_text(encode_string(text, encodings), encodings[0], person_name=False) == text
+
+
+def _encodes(encoding: str, text: str) -> bool:
     # pydicom lets Latin-1 stand in for the default repertoire, which is ASCII.
     if encoding == default_encoding:
-        return False
+        return text.isascii()
     encode: Callable[[str], bytes] | None = custom_encoders.get(encoding)
     try:
-        return bool(encode(letter) if encode else letter.encode(encoding))
+        return bool(encode(text) if encode else text.encode(encoding))
     except UnicodeError:
         return False

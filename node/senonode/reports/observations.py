@@ -60,7 +60,7 @@ def result_sets(
     if statement.withdrawal and not earlier:
         earlier = [statement.replace(withdrawal=None)]
     held: dict[Part, dict[tuple[Code, int], Observation]] = {}
-    finals = []
+    finals: list[object] = []
     for each in earlier:
         parts = _parts(each, bool(finals), lay_summary)
         for part, observations in parts.items():
@@ -126,6 +126,8 @@ def _final(statement: Statement, lay_summary: bool) -> Iterator[_Entry]:
     comments = [*wording.change(seen), *wording.prior(seen)]
     if borne_out == seen:
         comments = _comments(seen)
+    elif borne_out:
+        comments += wording.remarks(borne_out)
     yield from _words(seen, wording.decision(statement), comments)
 
 

@@ -164,7 +164,8 @@ def _images_of_0_2_0(
 def _edits(topic: Topic, images: Mapping[str, _Image], regions: list[_Region]) -> Edits:
     """Marks that give the regions which she signed, on the images where she changed any."""
     marked = {key: image for key, image in images.items() if image.marked}
-    drawn, others = defaultdict(list), defaultdict(list)
+    drawn: dict[str, list[Outline]] = defaultdict(list)
+    others: dict[str, list[Outline]] = defaultdict(list)
     for region in regions:
         if region.image_uid in marked:
             (drawn if region.by_reader else others)[region.image_uid].append(region.outline)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from highdicom import sr
 from numpy.typing import NDArray
+from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from senometry.results import CATEGORIES, DensityResult, Lesion, Outline
@@ -28,7 +29,7 @@ _PlanarGroup = sr.PlanarROIMeasurementsAndQualitativeEvaluations
 _Group = _PlanarGroup | sr.MeasurementsAndQualitativeEvaluations
 
 
-def measurement_report(statement: Statement) -> sr.ContentItem:
+def measurement_report(statement: Statement) -> Dataset:
     """The root of the content tree."""
     groups = list(_groups(statement))
     # Under the usual title OHIF fails unless there are regions. It shows other titles as text.

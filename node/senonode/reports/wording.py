@@ -158,11 +158,12 @@ def news(statement: Statement) -> list[str]:
             views = count(len(statement.news), "later view")
             return [f"{lead} with {views}, the software reads {_briefly(statement)}."]
         case "lesion":
-            return [
+            awaited = [each for each in findings.breasts(statement) if each.new]
+            lines = [
                 f"{lead} {BREAST_NAMES[each.breast].lower()}, {_on_images(each.new)}."
-                for each in findings.breasts(statement)
-                if each.new
+                for each in awaited
             ]
+            return lines if all(each.new[0].lesions for each in awaited) else [*lines, NO_LESION]
         case _:
             assert_never(statement.topic)
 
@@ -335,8 +336,11 @@ def _density_cautions(statement: Statement) -> list[str]:
         lines.append(f"{whose}Borderline between not dense (a, b) and dense (c, d).")
     elif result.borderline == "c/d":
         lines.append(f"{whose}Borderline between c and d.")
-    if result.sides_disagree:
+    if result.sides_disagree and len({each.category for each in sides.values()}) > 1:
         lines.append(f"{whose}The breasts differ: {by_side(result)}.")
+    elif result.sides_disagree:
+        scores = ", ".join(f"{SIDES[side].lower()} {d.score:.2f}" for side, d in sides.items())
+        lines.append(f"{whose}The breasts differ in score: {scores}.")
     if len(sides) == 1:
         lines.append(f"Only the {SIDES[next(iter(sides))].lower()} breast was analysed.")
     small = [_view_name(i) for i in findings.analysed(statement) if i.view and len(i.view.rois) < 4]

@@ -88,6 +88,11 @@ def test_density_detail_stands_beside_the_category():
             assert statement in prose(each)
 
 
+def test_breasts_that_differ_within_one_category_are_told_apart_by_score():
+    uneven = screening([("L", "CC", 1)], right=replace(DENSE, score=3.45), sides_disagree=True)
+    assert "differ in score: right 3.45, left 2.86." in prose(reports(uneven, ["cad"])["cad"])
+
+
 def test_rois_are_closed_polylines_on_their_own_images():
     assessed = screening()
     regions = items(reports(assessed, ["sr"])["sr"], REGION)

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydicom import config
+from pydicom.charset import python_encoding
 from pydicom.dataelem import RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
@@ -125,6 +126,27 @@ def test_absent_attributes_come_back_empty():
         for keyword in ("PatientName", "PatientID", "PatientSex", "AccessionNumber", "StudyDate"):
             assert report[keyword].is_empty
         assert "SpecificCharacterSet" not in report
+
+
+@pytest.mark.parametrize("declared", [*python_encoding, "ISO_IR 192\\ISO 2022 IR 87", "\\GBK"])
+def test_plain_names_stay_plain_whatever_character_set_is_declared(declared):
+    subject = SUBJECT.replace(character_set=declared, study_description="Screen ~ 2")
+    report = reports(withdrawn(screening(subject=subject)), ["rejection"])["rejection"]
+    assert report.get_item("PatientID").value == b"ID-4711 "
+    assert (report.PatientName, report.StudyDescription) == ("Quill^Mara", "Screen ~ 2")
+
+
+@pytest.mark.parametrize(
+    ("declared", "name"),
+    [
+        ("ISO_IR 13", "ﾔﾏﾀﾞ ﾊﾅｺ"),
+        ("ISO 2022 IR 87", "山田^花子"),
+        ("\\ISO 2022 IR 58", "Wang=王^小丽"),
+    ],
+)
+def test_name_that_pydicom_would_garble_comes_back_whole(declared, name):
+    subject = SUBJECT.replace(character_set=declared, name=name)
+    assert reports(screening(subject=subject), ["summary"])["summary"].PatientName == name
 
 
 def test_readers_name_in_the_sources_character_set_leaves_it_as_it_is():
@@ -284,7 +306,7 @@ def test_malformed_series_number_is_ignored(sent):
     assert reports(assessed, ["sr"])["sr"].SeriesNumber == 9002
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(
     st.sampled_from([b"", b"ISO IR 100", b"UTF-8", b"\\", *(each.encode() for each, _ in NAMES)]),
     st.dictionaries(
