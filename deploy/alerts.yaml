@@ -8,11 +8,23 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The node does not answer.
+      - alert: SenonodeNotReady
+        expr: senonode_ready == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The node cannot take images. /readyz has the cause.
+      - alert: SenonodeTurnsSendersAway
+        expr: increase(senonode_refusals_total{refused=~"association|transfer"}[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Senders keep failing ({{ $labels.refused }}). Run senonode status.
       - alert: SenonodeRefusesImages
         expr: increase(senonode_objects_total{outcome!="stored"}[10m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: Images are refused ({{ $labels.outcome }}). The log has the cause.
+          summary: Images are refused ({{ $labels.outcome }}). Run senonode status.
       - alert: SenonodeDiskLow
         expr: senonode_spool_free_bytes < 10e9
         for: 5m
@@ -41,6 +53,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Studies or images have failed. Run senonode status.
+      - alert: SenonodeReviewOutdated
+        expr: senonode_reviews_outdated > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Signed studies have a new finding or a correction, and want review again.
+      - alert: SenonodeStudiesUnfetched
+        expr: senonode_studies_unfetched > 0
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: The archive lists studies that it does not send. The log names them.
       - alert: SenonodeDensityMixShifted
         expr: senonode_density_mix_shifted == 1
         for: 1h

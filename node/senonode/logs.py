@@ -18,10 +18,12 @@ _logger = logging.getLogger("senonode")
 
 
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:
+    """Log an event under its stable name. No field may hold patient data."""
     _logger.log(level, event, extra={"fields": fields})
 
 
 def log_error(event: str, error: BaseException, **fields: object) -> None:
+    """Log an event with an error's cause."""
     log(event, logging.ERROR, cause=describe(error), **fields)
 
 

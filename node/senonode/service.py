@@ -24,6 +24,7 @@ from senonode.intake.receiver import Receiver
 from senonode.logs import log, log_error
 from senonode.monitoring.metrics import Metrics
 from senonode.monitoring.readiness import Readiness
+from senonode.programme.reconciliation import Reconciler
 from senonode.records import destinations, folder, outbox, retention
 from senonode.records.database import Database
 from senonode.records.refusals import RefusalLog
@@ -55,6 +56,9 @@ def run(settings: Settings, *, listen: bool) -> None:
         metrics = Metrics(settings, database, spool, readiness.obstacles)
         workflows = Workflows(settings, database, executor_id)
         engine = Engine(settings, database, spool, pool, workflows.wake)
+        reconciler = (
+            Reconciler(settings, database, spool) if listen and settings.reconcile else None
+        )
         listener = _make_listener(engine, metrics) if listen else None
 
         def assess(study_id: int) -> None:
@@ -67,6 +71,8 @@ def run(settings: Settings, *, listen: bool) -> None:
         workflows.start(assess, Courier(settings, database, spool).deliver)
         if listener:
             listener.start()
+        if reconciler:
+            threading.Thread(target=reconciler.run, args=(stop,), daemon=True).start()
         threading.Thread(target=_keep_house, args=(engine, workflows, stop), daemon=True).start()
         # What start-up loaded stays for good, and need not be walked by each collection.
         gc.freeze()

@@ -3,11 +3,10 @@
 import http.client
 import json
 import re
-import shutil
 import signal
 import socket
-import subprocess
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,17 +14,14 @@ import requests
 
 from senonode import phantoms
 from senonode.demo.pacs import send_files
-from tests.support.faults import children, run_trial
-from tests.support.needs import program
-from tests.support.node import Node, mammograms, save, senonode, wait_for
+from tests.support.dicom import changed
+from tests.support.disks import full, small_disk
+from tests.support.faults import children
+from tests.support.hospital import views
+from tests.support.node import Node, get, mammograms, save, senonode, wait_for
+from tests.support.trial import Case, judge, run_trial
 
 SECRETS = {"PatientName": "Zyxwvutsrq", "PatientID": "QQ7654321", "AccessionNumber": "XX1234567"}
-
-
-def get(url, **options):
-    with requests.Session() as session:
-        session.trust_env = False
-        return session.get(url, timeout=60, **options)
 
 
 def test_a_node_at_work(tmp_path, pacs):
@@ -89,63 +85,66 @@ def test_sigterm_lets_a_sender_finish_and_reports_the_study(tmp_path, pacs):
     assert len(pacs.received) == 3
 
 
-def test_jobs_pending_across_an_upgrade_finish(tmp_path, pacs):
+def test_work_that_was_open_under_another_release_finishes(tmp_path, pacs):
     pacs.set_mood("down")
     with Node(tmp_path, pacs=pacs.address) as node:
         node.send([phantoms.ultrasound_image()])
         wait_for(lambda: node.events("step.error"))
         node.process.kill()
-    # Another release: a new version, and other source in the workflows, which DBOS would hash.
-    release = tmp_path / "release" / "senonode"
-    shutil.copytree(Path(phantoms.__file__).parent, release)
-    (release / "__init__.py").write_text('__version__ = "99.0"\n')
-    source = (release / "workflow.py").read_text()
-    assert "deliver_step(destination)\n" in source
-    (release / "workflow.py").write_text(
-        source.replace("deliver_step(destination)\n", "deliver_step(str(destination))\n")
-    )
+    with closing(sqlite3.connect(tmp_path / "data" / "jobs.sqlite")) as jobs, jobs:
+        older = "UPDATE workflow_status SET application_version = '1' WHERE name = 'deliver'"
+        assert jobs.execute(older).rowcount == 1
     pacs.set_mood("well")
-    with Node(tmp_path, pacs=pacs.address, popen={"cwd": release.parent}) as node:
-        assert node.ready["version"] == "99.0"
+    with Node(tmp_path, pacs=pacs.address) as node:
         node.settle()
     assert len(pacs.received) == 2
 
 
-@contextmanager
-def small_disk(folder):
-    folder.mkdir()
-    mount = [program("mount"), "-t", "tmpfs", "-o", "size=40m", "tmpfs", folder]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("needs the right to mount a tmpfs (root)")
-    try:
-        yield folder
-    finally:
-        subprocess.run([program("umount"), "--lazy", folder], check=True)
+def test_a_damaged_workflow_database_is_rebuilt_at_the_start_and_at_work(tmp_path, pacs):
+    jobs = tmp_path / "data" / "jobs.sqlite"
+    jobs.parent.mkdir()
+    jobs.write_bytes(b"SQLite format 3\0" + bytes(range(256)) * 99)
+    with Node(tmp_path, pacs=pacs.address) as node:
+        assert len(node.events("workflows.rebuilt")) == 1
+        with closing(sqlite3.connect(jobs)) as connection:
+            connection.execute("DROP TABLE workflow_status")
+        node.send([phantoms.ultrasound_image()])
+        node.settle()
+        assert len(node.events("workflows.rebuilt")) == 2
+    assert len(pacs.received) == 2
 
 
-@pytest.mark.parametrize("reserve_mb", [0, 8])
-def test_a_full_disk_refuses_and_the_node_recovers(tmp_path, pacs, reserve_mb):
-    settings = {"pacs": pacs.address, "reserve_mb": reserve_mb, "quiet_seconds": 2, "http_port": 0}
+def test_a_full_disk_refuses_and_the_node_recovers(tmp_path, pacs):
+    settings = {"pacs": pacs.address, "reserve_mb": 0, "quiet_seconds": 2, "http_port": 0}
     with (
-        small_disk(tmp_path / "disk") as disk,
+        small_disk(tmp_path / "disk", 40) as disk,
         Node(tmp_path, data_dir=disk / "data", **settings) as node,
     ):
         assert node.send([phantoms.ultrasound_image(1)]) == [0]
-        with pytest.raises(OSError, match="No space"):
-            (disk / "filler").write_bytes(bytes(41 << 20))
-        assert node.send(mammograms(2)) == [0xA700] * 4
-        assert get(f"{node.url}/readyz").status_code == (503 if reserve_mb else 200)
-        wait_for(lambda: any('.error"' in line for line in node.lines))
-        (disk / "filler").unlink()
+        with full(disk):
+            assert node.send(mammograms(2)) == [0xA700] * 4
+            assert "disk full" in get(f"{node.url}/readyz").json()["obstacles"]
+            wait_for(lambda: any('.error"' in line for line in node.lines))
         assert node.send(mammograms(2)) == [0] * 4
         node.settle()
         assert len({report.SOPInstanceUID for report in pacs.received}) == 5
+        assert "No space left" in node.run("status").stdout
 
 
-def test_nothing_is_lost_through_kills_and_a_bad_pacs(tmp_path):
-    tally = run_trial(tmp_path, studies=16, kills=5)
-    assert (tally.lost, tally.duplicated, tally.misfiled) == (0, 0, 0)
-    assert tally.reports >= 44
+def test_nothing_is_lost_doubled_or_misfiled_through_one_fault_of_each_kind(tmp_path):
+    tally = run_trial(tmp_path, studies=36, faults=12, corrected_share=0.5)
+    assert (tally.lost, tally.doubled, tally.misfiled) == ([], [], [])
+    assert (len(tally.faults), tally.corrections) == (12, 18) and tally.refused
+
+
+def test_the_trials_judge_sees_each_kind_of_harm(hospital, pacs, ris):
+    hospital.feed(views("A"))
+    right = [Case("A", "d", [])]
+    assert judge(right, pacs.received, ris) == ([], [], [])
+    assert judge([Case("B", "d", [])], pacs.received, ris) == (["B"], [], ["A"])
+    assert judge(right, [], ris) == (["A"], [], [])
+    twin = changed(pacs.received[0], SOPInstanceUID="2.25.2")
+    assert judge(right, [*pacs.received, twin], ris) == ([], ["A"], [])
 
 
 def test_the_console_over_tls(tmp_path, pacs, certificates):

@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 
+import requests
 import sqlalchemy as sa
 
 from senonode import phantoms
@@ -30,6 +31,12 @@ def wait_for(condition, seconds=90):
 def senonode(*arguments, **options):
     command = [sys.executable, "-m", "senonode", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def get(url, **options):
+    with requests.Session() as session:
+        session.trust_env = False
+        return session.get(url, timeout=60, **options)
 
 
 def save(datasets, folder):

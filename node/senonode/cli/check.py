@@ -1,5 +1,6 @@
 """``senonode check``: whether a node would work, and what it would do with a file."""
 
+import os
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
@@ -58,6 +59,7 @@ def _try_node(settings: "Settings") -> bool:
     from senometry.errors import ModelError
     from senonode.delivery.kinds import transport_to
     from senonode.dicom.tls import server_context
+    from senonode.programme.archive import Archive
     from senonode.records.folder import check_writable
 
     settings.check_serving()
@@ -71,6 +73,9 @@ def _try_node(settings: "Settings") -> bool:
     }
     for name, destination in settings.routes.items():
         trials[f"destination {name}"] = transport_to(settings, destination).echo
+    if settings.reconcile:
+        archive = Archive.named(settings, settings.reconcile.archive)
+        trials["archive"] = transport_to(settings, archive.server).echo
     print("ok      settings")
     passed = True
     for name, trial in trials.items():
@@ -85,12 +90,10 @@ def _try_node(settings: "Settings") -> bool:
 
 
 def _try_records(settings: "Settings") -> str | None:
-    import os
-
     from senonode.records import destinations
     from senonode.records.database import SCHEMA_VERSION, Database, records_file
 
-    if not settings.database_url and not os.path.exists(records_file(settings)):  # noqa: PTH110
+    if not settings.database_url and not os.access(records_file(settings), os.F_OK):
         return "none yet"
     with Database.connect(settings) as database:
         version = database.schema_version()

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from senonode.cli.check import check as check
 from senonode.cli.common import ConfigFile, DataDir, operator
 from senonode.errors import SetupError
 

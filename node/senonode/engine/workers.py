@@ -80,12 +80,10 @@ class WorkerPool:
         if file.path is None:
             return False
         try:
-            return (
-                read_header(file.path, self._options.limits).reference.sop_class_uid
-                in OUTLINE_CLASSES
-            )
+            header = read_header(file.path, self._options.limits)
         except UnreadableError:
             return False
+        return header.reference.sop_class_uid in OUTLINE_CLASSES
 
     def _try(self, file: StudyFile, beside: Sequence[StudyFile] = ()) -> StudyFile:
         seconds = self._options.limits.analysis_seconds * (1 + len(beside))

@@ -16,7 +16,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from senonode.config import Settings
 from senonode.dicom.header import read_header
 from senonode.domain.reasons import reason_for
-from senonode.errors import LimitError, UnreadableError
+from senonode.errors import LimitError, SenonodeError, UnreadableError
 from senonode.intake.filing import Arrival, file_arrival, hasten
 from senonode.intake.incoming import Incoming, NoRoomError
 from senonode.intake.streaming import StoreRequest, StreamingProvider
@@ -138,6 +138,10 @@ class Receiver:
             self._record_stray(assoc, request, name, error)
             log("image.failed", logging.ERROR, file=request.sop_instance_uid, cause=str(error))
             return True
+        assert isinstance(assoc.dimse, StreamingProvider)
+        if assoc.dimse.sender_has_left():
+            # It may since have sent a correction through another node, which this would undo.
+            raise SenonodeError("The sender did not wait for the answer.")
         greeting = assoc.requestor.primitive
         called = greeting.called_ae_title if assoc.is_acceptor and greeting else ""
         sender, address = _sender(assoc)

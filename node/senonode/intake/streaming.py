@@ -8,6 +8,7 @@ internals, which is why its minor version is pinned.
 
 import queue
 import re
+import select
 import socket
 import struct
 import threading
@@ -88,6 +89,15 @@ class StreamingProvider(DIMSEServiceProvider):
     def take(self) -> tuple[StoreRequest, Incoming] | None:
         """The next object that has come whole."""
         return self._arrived.popleft() if self._arrived else None
+
+    def sender_has_left(self) -> bool:
+        """Whether the other end has closed the connection, though not all may have been read."""
+        poller = select.poll()
+        try:
+            poller.register(self._socket, select.POLLRDHUP)
+        except (OSError, ValueError):
+            return True
+        return bool(poller.poll(0))
 
     def discard(self) -> None:
         """Delete what a broken association left unanswered."""

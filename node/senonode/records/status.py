@@ -135,10 +135,15 @@ def status(session: Session, settings: Settings, limit: int) -> Status:
     return Status(
         **dict(counted),
         withheld=[WithheldCount(reason=reason or "", studies=n) for reason, n in withheld],
-        skips=[ReasonCount(code=c or "", reason=r or "", images=n) for c, r, n in skips],
+        skips=[ReasonCount(code=c or "", reason=_told(c, r), images=n) for c, r, n in skips],
         refusals=[RefusalCount.model_validate(each, from_attributes=True) for each in refusals],
         problems=[*_study_problems(session, limit), *_delivery_problems(session, known, limit)],
     )
+
+
+def _told(code: str | None, reason: str | None) -> str:
+    """An operator's reason for a withdrawal is free text, which may name the patient."""
+    return "An operator withdrew the study." if code == "withdrawn" else reason or ""
 
 
 def _destination_queues(session: Session, known: list[str]) -> list[DestinationQueue]:
@@ -172,9 +177,7 @@ def _study_problems(session: Session, limit: int) -> Iterator[Problem]:
         what = f"study {study.uid} {study.state}"
         yield Problem(study=study.id, what=what, reason=study.reason or "")
     for study in session.scalars(newest.where(Study.state == "withdrawn")):
-        # An operator's reason is free text, which may name the patient.
-        by_operator = study.reason_code == "withdrawn"
-        reason = "An operator withdrew it." if by_operator else study.reason or ""
+        reason = _told(study.reason_code, study.reason)
         yield Problem(study=study.id, what=f"study {study.uid} withdrawn", reason=reason)
     failed = sa.select(Image).where(Image.status == "failed")
     for image in session.scalars(failed.order_by(Image.id.desc()).limit(limit)):

@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 
 from senonode import phantoms
+from tests.support.faults import free_port
 from tests.support.node import mammograms, save, senonode, write_config
-from tests.support.postgres import free_port
 
 
 def test_it_names_a_missing_model_and_a_silent_destination_and_creates_nothing(tmp_path):

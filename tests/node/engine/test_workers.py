@@ -1,5 +1,6 @@
 import ctypes
 import os
+import sys
 import time
 from functools import partial
 
@@ -32,7 +33,7 @@ def test_a_librarys_message_does_not_leave_the_worker(pool):
 # No known file crashes or hangs a decoder, so these workers get one that does.
 SABOTAGE = """
 import ctypes, time
-from senonode.imaging import pictures
+from senonode.assess import pictures
 
 def read(header, *rest, real=pictures.read_mammogram):
     if header.path.name == "0.dcm":
@@ -47,11 +48,13 @@ pictures.read_mammogram = read
 
 def test_an_image_that_crashes_or_hangs_costs_only_itself(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
     files = [StudyFile(path, path.name) for path in save(mammograms(), tmp_path / "study")]
     options = AnalysisOptions(limits=Limits(analysis_seconds=8))
     with WorkerPool(1, options) as pool:
-        assessment = pool.run_study(partial(jobs.examine, options, Edits()), files).assessment
+        assessment = pool.run_study(
+            partial(jobs.assess_study, options, Edits(), None), files
+        ).assessment
     codes = {image.name: image.reason and image.reason.code for image in assessment.images}
     assert codes == {"0.dcm": "crash", "1.dcm": "timeout", "2.dcm": None, "3.dcm": None}
     assert assessment.density

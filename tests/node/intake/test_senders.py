@@ -3,6 +3,7 @@
 import json
 import socket
 import struct
+import threading
 from contextlib import ExitStack, suppress
 from io import BytesIO
 
@@ -11,7 +12,7 @@ from pydicom import uid
 from pynetdicom.dsutils import decode, encode
 
 from senonode import phantoms
-from senonode.intake import listener
+from senonode.intake import listener, receiver
 from senonode.records.status import status
 from senonode.records.tables import Delivery, Image
 from tests.support.dicom import changed, faults_allowed
@@ -180,6 +181,28 @@ def test_every_kind_of_refusal_shows_in_the_log_and_in_status(make_site, caplog)
     assert sorted(logged) == sorted(c for each in shown for c in [each["cause"]] * each["times"])
     for words in ("called OTHER", "plain DICOM", "Commitment", "damaged", "is free", "broke off"):
         assert any(words in cause for cause in logged), words
+
+
+def test_an_object_whose_sender_gave_up_cannot_undo_a_later_correction(site, monkeypatch):
+    held_up, resume, read_header = threading.Event(), threading.Event(), receiver.read_header
+
+    def slowly(*arguments):
+        if not held_up.is_set():
+            held_up.set()
+            resume.wait()
+        return read_header(*arguments)
+
+    monkeypatch.setattr(receiver, "read_header", slowly)
+    wrong = phantoms.ultrasound_image(PatientID="WRONG")
+    with Sender(site, request()) as sender:
+        sender.answer()
+        sender.socket.sendall(command(b"2.25.9") + fragment(2, encode(wrong, False, True)))
+        assert held_up.wait(60)
+    assert site.send([changed(wrong, PatientID="RIGHT")]) == [0]
+    resume.set()
+    assert "did not wait" in refusals(site)[0].cause
+    assert [image.patient_id for image in site.rows(Image)] == ["RIGHT"]
+    assert len(site.files()) == 1
 
 
 def test_unfinished_requests_lock_no_sender_out(make_site, monkeypatch):
