@@ -58,7 +58,7 @@ def _pages(folder: Path, name: str, settings: dict[str, str]) -> None:
 
 def reassess(folder: Path) -> None:
     """Four-view studies, each with three delivered reports, under a new calibration."""
-    studies, calibration = 30_000, folder / "calibration.json"
+    studies, calibration = 100_000, folder / "calibration.json"
     with rig(folder) as node:
         node.job(copies(full_size(), 1, folder / "in"), 3)
     with Database.open(node.node.settings) as database:

@@ -1,5 +1,6 @@
 """``senonode reassess``."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -61,6 +62,8 @@ def reassess(
 
     selection = filters.selection_of(context)
     fetching.prepare_process()
+    # Rescoring makes small objects so fast that collecting at the usual rate takes a third of it.
+    gc.set_threshold(100_000)
     settings = load_settings(config, data_dir=data_dir)
     source = Archive.named(settings, archive) if archive else None
     with suppress(SetupError):
