@@ -58,7 +58,13 @@ class Hl7Site(Frozen):
                 raise SetupError(f"observation_codes: senonode has no code {ours!r}.")
             if not re.fullmatch(r"[^^]*[^^\s][^^]*(\^[^^]*){0,2}", theirs):
                 raise SetupError(f"observation_codes: give {ours!r} as code^text^system.")
-        shared = Counter(theirs.split("^")[0] for theirs in self.observation_codes.values())
+        # A site may have one code for 4A to 4C, but two observations would overwrite each other.
+        categories = {c.value for c in (*codes.BI_RADS.values(), *codes.COMPOSITIONS.values())}
+        shared = Counter(
+            theirs.split("^")[0]
+            for ours, theirs in self.observation_codes.items()
+            if ours not in categories
+        )
         if twice := [code for code, uses in shared.items() if uses > 1]:
             raise SetupError(f"observation_codes: {twice[0]!r} stands for two of senonode's codes.")
         return self

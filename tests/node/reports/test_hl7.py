@@ -242,7 +242,12 @@ def test_whatever_came_or_was_lost_before_the_ris_ends_up_with_the_last_statemen
 
 
 def test_site_has_its_own_codes_in_results_and_in_deletions():
-    own = {"129715009": "BDENS^Density & more^L", C: "C", "SN-DENSITY": "AI01^AI density"}
+    own = {
+        "129715009": "BDENS^Density & more^L",
+        C: "C",
+        "129719003": "C",
+        "SN-DENSITY": "AI01^AI density",
+    }
     message = oru(screening(), observation_codes=own)
     assert segments(message, "OBR")[0][4] == "AI01^AI density"
     assert segments(message, "OBX")[0][3:6] == ["BDENS^Density \\T\\ more^L", "MG.1", "C"]
