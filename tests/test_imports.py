@@ -45,10 +45,15 @@ class Theirs:
 
 def blame():
     now = settings()
-    changes.extend(f"{current}: {key}" for key in now if now[key] != known[key])
+    for key in now:
+        if now[key] != known[key]:
+            # A change that is put back, as by catch_warnings, is none.
+            name = f"{current}: {key}"
+            if changes.setdefault(name, known[key]) == now[key]:
+                del changes[name]
     known.update(now)
 
-known, changes, imported = settings(), [], 0
+known, changes, imported = settings(), {}, 0
 find_and_load = importlib._bootstrap._find_and_load_unlocked
 importlib._bootstrap._find_and_load_unlocked = Theirs.load
 for package in sys.argv[1:]:
@@ -62,7 +67,7 @@ for package in sys.argv[1:]:
         except ModuleNotFoundError as error:
             assert error.name.split(".")[0] in ("torch", "timm", "onnx", "onnxscript"), current
         blame()
-print(json.dumps([imported, changes]))
+print(json.dumps([imported, list(changes)]))
 """
 
 
