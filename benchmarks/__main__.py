@@ -5,11 +5,14 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, endurance, methods, node, programme
+from benchmarks import commands, endurance, methods, node, programme, syntaxes
 from tests.support.orthanc import private_network
 
 BENCHMARKS = {
     "whole-job": node.whole_job,
+    "syntaxes": syntaxes.by_syntax,
+    "examination": syntaxes.examination,
+    "one-by-one": syntaxes.one_by_one,
     "intake": node.intake,
     "latency": node.latency,
     "inputs": node.inputs,
@@ -21,6 +24,7 @@ BENCHMARKS = {
     "memory": endurance.memory,
     "backlog": endurance.backlog,
     "console": programme.console,
+    "reassess": programme.reassess,
     "backfill": programme.backfill,
     "cluster": endurance.cluster,
     "soak": endurance.soak,

@@ -73,7 +73,7 @@ def plan(
     topics = []
     for topic, occasion in occasions.items():
         history = results.history_of(study, topic)
-        routes = _routes(settings, study, topic, assessment)
+        routes = routes_of(settings, study, topic, assessment)
         if topic == "density":
             occasion = replace(occasion, prior=results.prior_density(session, assessment.subject))
         decision = life.decide(topic, assessment, history, routes, occasion)
@@ -85,7 +85,9 @@ def plan(
     return Plan(study.id, _state(study), topics)
 
 
-def _routes(settings: Settings, study: Study, topic: Topic, assessment: Assessment) -> list[Route]:
+def routes_of(
+    settings: Settings, study: Study, topic: Topic, assessment: Assessment
+) -> list[Route]:
     """Every destination's rules for one topic of a stored study."""
     # The analysis may read an image that an earlier release skipped at intake.
     counting = {image.uid for image in assessment.on(topic)}
