@@ -1,9 +1,10 @@
 """The density model: mammograms in, a BI-RADS category out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -180,11 +181,24 @@ class DensityModel:
         if self.cut_points is None and provenance.calibration:
             # The paper's votes are not kept once cut points have replaced them.
             return False
-        return provenance.model in self._same_scores
+        return (
+            provenance.model == self.provenance.model or self._earlier.get(provenance.model) == {}
+        )
 
     def rescore(self, view: ViewReading) -> ViewReading:
         """A stored view as ``read`` would give it now. Ask ``can_rescore`` first."""
         return replace(view, density=self.density(view.raw_score, view.features) or view.density)
+
+    def carried_score(self, raw_score: float, made_by: str) -> float | None:
+        """An earlier shipped model's raw score on this one's scale; ``None`` for any other model.
+
+        It is an estimate: good enough to place a site's boundaries, and not to report. Ask a
+        model that has no calibration.
+        """
+        earlier = self._earlier.get(made_by)
+        if not (earlier and self.cut_points):
+            return None
+        return self.cut_points.score_like(raw_score, CutPoints.parse(earlier))
 
     def combine(self, views: Sequence[ViewReading]) -> DensityResult:
         """One result from one or more views of a study, whatever their order.
@@ -205,10 +219,8 @@ class DensityModel:
         return whole
 
     @cached_property
-    def _same_scores(self) -> set[str]:
-        """The names of the models whose raw scores are this one's."""
-        earlier = predecessors(self.provenance.model, "density")
-        return {self.provenance.model, *(name for name, own in earlier.items() if not own)}
+    def _earlier(self) -> Mapping[str, Mapping[str, Any]]:
+        return predecessors(self.provenance.model, "density")
 
 
 def _networks(files: ModelFolder) -> Sequence[Network]:

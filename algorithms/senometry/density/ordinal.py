@@ -60,8 +60,13 @@ class CutPoints:
 
     def carried(self, old: "CutPoints", new: "CutPoints") -> "CutPoints":
         """These cut points on another model's scale, where ``new`` means what ``old`` did."""
-        shifts = np.interp(self.cuts, old.cuts, np.subtract(new.cuts, old.cuts))
-        return CutPoints(tuple((self.cuts + shifts).tolist()), self.slope * new.slope / old.slope)
+        cuts = tuple(new.score_like(cut, old) for cut in self.cuts)
+        return CutPoints(cuts, self.slope * new.slope / old.slope)
+
+    def score_like(self, raw_score: float, other: "CutPoints") -> float:
+        """The raw score that lies among these cut points as ``raw_score`` does among ``other``."""
+        shifts = np.subtract(self.cuts, other.cuts)
+        return raw_score + float(np.interp(raw_score, other.cuts, shifts))
 
     @classmethod
     def parse(cls, stored: Any) -> "CutPoints":

@@ -99,6 +99,10 @@ class DensityMethod(Method):
             scores.append(score if len(kinds) == 1 else replace(score, kind="both"))
         return scores
 
+    def carried_score(self, model: DensityModel, raw_score: float, made_by: str) -> float | None:
+        """The shipped models rank breasts so alike that boundaries carry from one to the next."""
+        return model.carried_score(raw_score, made_by)
+
     def inputs(self, model: DensityModel, scores: Sequence[Score]) -> Floats:
         """Shape (studies, 1), or (studies, 1 + features)."""
         raw_scores = np.array([[score.raw_score] for score in scores])

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -219,11 +219,14 @@ def _choice(row: Row, column: str, meanings: Mapping[str, str], hint: str) -> st
     return meaning
 
 
-def read_scores(labels: Labels, model: str) -> list[Score]:
+def read_scores(
+    labels: Labels, model: str, carry: Callable[[float, str], float | None] | None = None
+) -> list[Score]:
     """The raw scores in the node's export, which must all come from the named ``model``.
 
-    Rows without a score are left out, and so are those whose score changed after the reader
-    saw the study or comes from an earlier release's model. A study listed twice counts once.
+    Rows without a score or with an outdated review are left out. So is a score from an earlier
+    release's model, unless ``carry`` converts it, given that model's name. A study listed twice
+    counts once.
     """
     words = _VOCABULARY[labels.task]
     scores: dict[object, tuple[Row, Score]] = {}
@@ -232,10 +235,14 @@ def read_scores(labels: Labels, model: str) -> list[Score]:
     for row in labels.rows:
         if not row[words.score] or row["review_outdated"].casefold() == "true":
             continue
-        if earlier.get(row.required(words.model)):
+        made_by = row.required(words.model)
+        raw_score: float | None = row.real(words.score)
+        if earlier.get(made_by):
+            raw_score = carry(row.real(words.score), made_by) if carry else None
+        if raw_score is None:
             outmoded = True
             continue
-        if row[words.model] not in (model, *earlier):
+        if made_by not in (model, *earlier):
             raise row.error(
                 f"its score is not from the loaded model, {model}. Load the model that made it, "
                 "or keep only the rows of this one"
@@ -243,7 +250,8 @@ def read_scores(labels: Labels, model: str) -> list[Score]:
         study = row["study_instance_uid"] or row["accession_number"]
         score = Score(
             patient=row["patient_id"] or study or row.required("patient_id"),
-            raw_score=row.real(words.score),
+            raw_score=raw_score,
+            carried=bool(earlier.get(made_by)),
             label=row["label"],
             scanner=row["scanner"],
             kind=row["mammogram_kind"],

@@ -53,6 +53,10 @@ class Method(ABC):
     def scores(self, model: Any, samples: Sequence[Sample[Any]], run: Run) -> list[Score]:
         """The raw scores that a calibration is fitted on."""
 
+    def carried_score(self, model: Any, raw_score: float, made_by: str) -> float | None:
+        """What an earlier model's score is worth to a calibration of ``model``, if anything."""
+        return None
+
     def inputs(self, model: Any, scores: Sequence[Score]) -> Floats:
         """What ``calibrate`` and ``verdicts`` take as ``raw_scores``, a row for each score."""
         return np.array([score.raw_score for score in scores])

@@ -63,3 +63,5 @@ class Score:
     """Of mammogram, where it is known: ``conventional``, ``synthetic`` or ``both``."""
     views: tuple[ViewReading, ...] = ()
     """The readings behind a density study's raw score, where they are at hand."""
+    carried: bool = False
+    """The raw score is an earlier model's, moved to this one's scale."""

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, assert_never, runtime_checkable
 
@@ -19,6 +20,12 @@ from senometry.training.method import Method
 from senometry.training.report import Section, Table
 from senometry.training.samples import Sample, Score
 from senometry.training.survey import Run, Surveyed
+
+STALE = (
+    "Its scores are from another model. Run senonode reassess, which gives stored studies current "
+    "scores and keeps readers' decisions"
+)
+"""Why a stored result is left out."""
 
 _NOBODY_NEW = Section(
     "Accuracy on new patients",
@@ -130,7 +137,7 @@ def calibrate(
     images: list[Surveyed] = []
     origin, caution = [], ""
     if isinstance(data, Labels):
-        scores = read_scores(data, model.provenance.model)
+        scores = read_scores(data, model.provenance.model, partial(method.carried_score, model))
         for _ in range(len(data.rows) - len(scores)):
             run.omissions.add(
                 "The row has no current raw score, an outdated review, or is a repeat"
@@ -146,6 +153,12 @@ def calibrate(
         images = [image for image in images if image.sample.patient not in seen]
         scores = method.scores(model, [image.sample for image in images], run)
     scores = _with_a_finding([score for score in scores if score.patient not in seen], run)
+    scores = _with_the_best_scores(scores, run)
+    if carried := sum(score.carried for score in scores):
+        caution += (
+            f" {carried:,} scores are an earlier model's, moved to this one's scale, so the result "
+            "is an estimate. Run senonode reassess, and calibrate again for a better one."
+        )
     try:
         trial = try_calibration(method, model, scores)
     except TrainingDataError as error:
@@ -168,7 +181,7 @@ def calibrate(
     ]
     tables = [Table("Calibrated on", (), facts), *run.omissions.tables()]
     tables += trial.tables(method, run.progress)
-    warning = f"{history.warning(len(seen))} {caution}".strip()
+    warning = f"{history.warning(len(seen))} {caution.strip()}".strip()
     sections = [Section("Calibration", tables=tables, warning=warning)]
     if trial.refusal:
         sections.append(Section("No calibration was written", [trial.refusal]))
@@ -191,6 +204,16 @@ def _paper(method: Method, images: Sequence[Surveyed], run: Run) -> list[Section
         return method.paper(images, run)
     except TrainingDataError as error:
         return [Section("The paper's method", warning=f"Not run. {error}")]
+
+
+def _with_the_best_scores(scores: list[Score], run: Run) -> list[Score]:
+    """Carried scores have no features, so they are used only while they are the greater part."""
+    current = [score for score in scores if not score.carried]
+    if 2 * len(current) < len(scores):
+        return scores
+    for _ in range(len(scores) - len(current)):
+        run.omissions.add(STALE)
+    return current
 
 
 def _with_a_finding(scores: Sequence[Score], run: Run) -> list[Score]:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
 import sqlalchemy as sa
@@ -15,6 +15,7 @@ from senometry.lesion import LesionModel
 from senometry.results import Provenance
 from senometry.training.labels import Labels
 from senometry.training.samples import Score
+from senometry.training.site import STALE
 from senometry.training.survey import Omissions, Run
 from senometry.training.tables import Row
 from senonode.batch.matching import Candidate, CandidateIndex, check_unambiguous
@@ -23,10 +24,6 @@ from senonode.domain.topics import Topic
 from senonode.records.database import Database
 from senonode.records.tables import Image, Result, Study
 
-_STALE = (
-    "Its scores are from another model. Run senonode reassess, which gives stored studies current "
-    "scores and keeps readers' decisions"
-)
 _STUDIES_A_QUERY = 500
 
 
@@ -192,17 +189,28 @@ class StoredResults:
         match self.topic:
             case "density":
                 assert assessment.density
-                made_by = assessment.density.provenance
-                if self.raw_scores_suffice:
-                    made_by = Provenance(model=made_by.model)
-                scores = [_density_score(model, covered)] if model.can_rescore(made_by) else None
+                scores = self._density_scores(model, assessment.density.provenance, covered)
             case "lesion":
                 scores = _lesion_scores(model, covered)
             case _:
                 assert_never(self.topic)
         if scores is None:
-            omissions.add(_STALE, labels[0].row.number if labels[0].row else "")
+            omissions.add(STALE, labels[0].row.number if labels[0].row else "")
         return scores or []
+
+    def _density_scores(
+        self, model: DensityModel, made_by: Provenance, covered: "_Covered"
+    ) -> list[Score] | None:
+        """The study's one score, or ``None`` if its stored scores are of no use to ``model``."""
+        if self.raw_scores_suffice:
+            made_by = Provenance(model=made_by.model)
+        score = _density_score(model, covered) if model.can_rescore(made_by) else None
+        if score is None and self.raw_scores_suffice:
+            stale = _density_score(model, covered)
+            carried = model.carried_score(stale.raw_score, made_by.model)
+            if carried is not None:
+                score = replace(stale, raw_score=carried, views=(), carried=True)
+        return [score] if score else None
 
 
 _Covered = dict[_Label, list[ImageOutcome]]

@@ -80,6 +80,17 @@ def test_shifted_density_scores_get_cut_points_that_load(tmp_path, classifier):
     assert record.members(["p0", "q0"]) == {"p0"}
 
 
+def test_an_export_from_an_earlier_release_still_gives_density_boundaries(tmp_path):
+    rows = [{**row, "model": "density-1c49b6335e30"} for row in density_rows(0.35)]
+    written, sections = calibrate(DensityMethod(), rows, tmp_path)
+    assert written
+    assert "120 scores are an earlier model's" in sections[0].warning
+
+    rows = [{**row, "lesion_model": "lesion-656b40c57dbb"} for row in lesion_rows(-3)]
+    with pytest.raises(TrainingDataError, match="senonode reassess"):
+        calibrate(LesionMethod(), rows, tmp_path)
+
+
 def test_shifted_lesion_scores_get_a_calibration_that_loads(tmp_path):
     rows = lesion_rows(-3)
     assert calibrate(LesionMethod(), rows, tmp_path)[0]

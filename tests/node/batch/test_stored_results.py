@@ -12,7 +12,9 @@ from senometry.errors import TrainingDataError
 from senometry.images import Sonogram
 from senometry.lesion import LesionModel
 from senometry.results import Box, Provenance, ViewReading
+from senometry.training.density_method import DensityMethod
 from senometry.training.labels import read_labels
+from senometry.training.site import Choice, calibrate
 from senometry.training.survey import Run
 from senonode import phantoms
 from senonode.batch.stored import StoredResults
@@ -31,6 +33,8 @@ from tests.support.node import senonode
 
 MODEL = DensityModel.load()
 FEATURES = MODEL.digest.axes.shape[1]
+ZEROS = (0.0,) * FEATURES
+NAME = MODEL.provenance.model
 
 
 def image(number, name, **reading):
@@ -65,7 +69,7 @@ def mammograms(number, left, right=None, features=None, synthetic=False, model=N
             breast=Box(0, 0, 1, 1),
             density=MODEL.density(raw_score),
             raw_score=raw_score,
-            features=features or (0.0,) * FEATURES,
+            features=features or ZEROS,
         )
         for side, raw_score in raw_scores.items()
         for kind in ("CC", "MLO")
@@ -76,9 +80,6 @@ def mammograms(number, left, right=None, features=None, synthetic=False, model=N
         for v in views
     ]
     return statement(number, "density", images, result, **rest)
-
-
-NAME = MODEL.provenance.model
 
 
 def store(folder, *histories):
@@ -151,6 +152,34 @@ def test_signed_reviews_alone_give_a_corrected_last_layer_that_helps_new_patient
 
     assert calibrated.can_rescore(MODEL.provenance)
     assert agreement(calibrated) > agreement(MODEL) + 0.15
+
+
+@pytest.mark.parametrize(("old", "patients"), [(50, 60), (20, 40)])
+def test_reviews_from_before_an_upgrade_count_until_most_have_current_scores(
+    tmp_path, old, patients
+):
+    # These readers call every breast a category denser than the model does.
+    studies = [
+        mammograms(
+            n,
+            (1.6, 2.2, 2.8)[n % 3] + n / 1000,
+            model="density-1c49b6335e30" if n < old else None,
+            category="bcd"[n % 3],
+        )
+        for n in range(60)
+    ]
+    store(tmp_path, *studies)
+    with Database.open(Settings(data_dir=tmp_path)) as database:
+        stored = StoredResults(
+            database=database, topic="density", labels=None, raw_scores_suffice=True
+        )
+        _, (said,) = calibrate(DensityMethod(), stored, Choice(), tmp_path / "site.json", run=Run())
+    assert ("Patients", str(patients)) in said.tables[0].rows
+    assert ("estimate" in said.warning) == (patients == 60)
+    assert (
+        DensityModel.load(calibration=tmp_path / "site.json").density(2.23, ZEROS).category == "c"
+    )
+    assert len(scores(tmp_path)[0]) == 60 - old
 
 
 def test_the_export_command_feeds_the_calibrate_command(tmp_path):
