@@ -49,6 +49,8 @@ class Network:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         # Planning one block for all of a run's tensors takes 40 MB more, and is no faster.
         options.enable_mem_pattern = False
+        # An arena would keep the memory of its largest run for good.
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
         try:
             self._session = onnxruntime.InferenceSession(
