@@ -189,7 +189,7 @@ class Reassessment:
             occasion = life.Occasion(
                 today=date.today(), reassess=True, release=self.send, prior=statements[topic].prior
             )
-            routes = publishing.routes_of(self.settings, study, topic) if self.send else []
+            routes = publishing.routes_of(self.settings, study, topic, reading) if self.send else []
             history = results.history_of(study, topic)
             decision = life.decide(topic, reading, history, routes, occasion)
             sends = sends or bool(decision.cancel) or any(step.to for step in decision.steps)

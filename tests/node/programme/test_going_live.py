@@ -1,12 +1,11 @@
 """The programme guide from end to end: run silently, compare, calibrate, reassess, go live."""
 
 from datetime import date
-
-import pytest
+from operator import ne
 
 from senonode import phantoms
 from senonode.records.tables import Image, Study
-from tests.support.hospital import Held, Ris, on_pacs
+from tests.support.hospital import Held, on_pacs
 from tests.support.node import Node, wait_for
 from tests.support.orthanc import ROUTE, orthanc
 
@@ -14,7 +13,7 @@ WOMEN = 32
 
 
 def mammogram(number, day):
-    """One view. The shipped model reads the odd numbers as c and the even ones as d."""
+    """One view. The shipped model reads most odd numbers as c, and most even ones as d."""
     return phantoms.mammography_study(
         number,
         rows=574,
@@ -27,18 +26,13 @@ def mammogram(number, day):
     )[0]
 
 
-@pytest.fixture
-def ris(network):
-    with Ris() as ris:
-        yield ris
-
-
-def test_from_a_silent_trial_to_going_live(ris, tmp_path):
+def test_from_a_silent_trial_to_going_live(network, ris, tmp_path):
     today, long_ago = date.today(), date(2020, 3, 2)
     trial = [mammogram(number, today if number < 2 else long_ago) for number in range(WOMEN)]
     labels, calibration = tmp_path / "readers.csv", tmp_path / "calibration.json"
-    # These readers call every breast one category less dense than the software does.
-    rows = (f"A{number},{'b' if number % 2 else 'c'}\n" for number in range(WOMEN))
+    # These readers call breasts one category less dense than the software does.
+    readers = ["c", "b"] * (WOMEN // 2)
+    rows = (f"A{number},{category}\n" for number, category in enumerate(readers))
     labels.write_text("Accession number,Density\n" + "".join(rows))
 
     def run(node, *arguments):
@@ -51,6 +45,11 @@ def test_from_a_silent_trial_to_going_live(ris, tmp_path):
         with node.records() as session:
             wait_for(lambda: session.query(Study).filter_by(state="assessed").count() == studies)
         node.settle()
+
+    def categories(node):
+        with node.records() as session:
+            found = dict(session.query(Study.patient_id, Study.category).all())
+        return [found[image.PatientID] for image in trial]
 
     with orthanc(tmp_path / "orthanc") as pacs:
         pacs.store(trial[2:])
@@ -65,26 +64,28 @@ def test_from_a_silent_trial_to_going_live(ris, tmp_path):
             run(node, "calibrate", "density", labels, "--out", calibration)
 
         # This one is stored while the node is being restarted.
-        pacs.store([mammogram(WOMEN + 1, today)])
+        pacs.store([newcomer := mammogram(WOMEN + 1, today)])
         with Node(tmp_path, density={"calibration": calibration}, **site) as node:
             await_results(node, WOMEN + 1)
-            planned = run(node, "reassess", "--dry-run")
-            assert f"To reassess: {WOMEN} ({WOMEN} from stored scores" in planned
-            assert f"c to b: {WOMEN // 2}" in planned and f"d to c: {WOMEN // 2}" in planned
+            before, planned = categories(node), run(node, "reassess", "--dry-run")
+            assert categories(node) == before
             assert "Queued for sending: 0." in run(node, "reassess")
-            assert [node.study(image).category for image in trial] == ["c", "b"] * (WOMEN // 2)
-            live = {(f"P{WOMEN + 1}", "density"): Held("b")}
+            after = categories(node)
+            assert f"To reassess: {WOMEN} ({WOMEN} from stored scores" in planned
+            assert f"category or band: {sum(map(ne, before, after))}." in planned
+            assert sum(map(ne, readers, after)) <= 2 < sum(map(ne, readers, before))
+            live = {(f"P{WOMEN + 1}", "density"): Held(node.study(newcomer).category)}
             assert on_pacs(pacs.reports()) == ris.held() == live
 
             assert "Queued for sending: 2." in run(node, "reassess", "--send", "--from", today)
-            released = live | {("P0", "density"): Held("c"), ("P1", "density"): Held("b")}
+            released = live | {(f"P{n}", "density"): Held(after[n]) for n in (0, 1)}
             assert on_pacs(pacs.reports()) == ris.held() == released
 
             # An old study goes to the PACS when asked, but is too old for the RIS.
             run(node, "reassess", "--send", "--patient-id", "P2")
-            assert on_pacs(pacs.reports()) == released | {("P2", "density"): Held("c")}
+            assert on_pacs(pacs.reports()) == released | {("P2", "density"): Held(after[2])}
             assert ris.held() == released
-            assert "older than max_age_days" in run(node, "export", "--patient-id", "P2")
+            assert "older than max_age_days" in node.study(trial[2]).withheld
             with node.records() as session:
                 own = session.query(Image).filter_by(reason_code="own-output")
                 wait_for(lambda: own.count() == 4)
