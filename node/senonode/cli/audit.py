@@ -59,9 +59,8 @@ def _study_named(session: "Session", name: str) -> int:
     from senonode.records.tables import Study
 
     name = name.strip()
-    if name.isdecimal() and len(name) < 10 and session.get(Study, int(name)):
-        return int(name)
-    return studies.find(session, name).id
+    numbered = session.get(Study, int(name)) if name.isdecimal() and len(name) < 10 else None
+    return (numbered or studies.find(session, name)).id
 
 
 def _studies_of_patient(session: "Session", patient_id: str, issuer: str | None) -> list[int]:

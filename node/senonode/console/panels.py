@@ -55,7 +55,7 @@ class Panel:
 
     @cached_property
     def figures(self) -> list[Figure]:
-        """In an order that no mark can change, so that no image moves under the reader's hand."""
+        """Mammograms as they are hung. Of scans, those with a lesion or with news come first."""
         statement, edits = self.statement, self.edits
         own = {image.uid: image for image in statement.assessment.on(self.topic)}
         labels = wording.image_labels(statement)
@@ -82,6 +82,9 @@ class Panel:
                 return images
             case "lesion":
                 numbers = findings.image_numbers(self.statement)
-                return sorted(images, key=lambda i: (BREASTS.index(i.breast), numbers[i.uid]))
+                plain = {i.uid: not (i.lesions or i.uid in self.statement.news) for i in images}
+                return sorted(
+                    images, key=lambda i: (plain[i.uid], BREASTS.index(i.breast), numbers[i.uid])
+                )
             case _:
                 assert_never(self.topic)

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from datetime import date, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 from pydicom import Dataset
@@ -91,7 +92,7 @@ def sign_the_oldest(engine: Engine, actor: str, reader: str) -> None:
             review.sign(engine, study.id, result.id, blank.replace(bi_rads=bi_rads), actor=actor)
 
 
-def _patient(woman: int) -> dict[str, object]:
+def _patient(woman: int) -> dict[str, Any]:
     family, given = divmod(woman, len(_NAMES))
     return {
         "PatientName": f"{_FAMILIES[family]}^{_NAMES[given]}",

@@ -186,5 +186,9 @@ def _keep_open(
     print(f"Log in as {_USER} with the password {password}")
     print("To erase a patient, log in as admin with the same password.")
     print("Ctrl-C ends the demo and deletes its data.", flush=True)
+    _until_interrupted(node)
+
+
+def _until_interrupted(node: NodeProcess) -> None:
     with suppress(KeyboardInterrupt):
         node.process.wait()

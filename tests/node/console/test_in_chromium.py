@@ -139,8 +139,8 @@ def test_two_keys_sign_a_study_and_open_the_next_already_decoded(page, site, pac
     for key, onward in (("d", "/studies/1"), ("a", "/")):
         ready(page)
         assert page.get_by_role("link", name="Next study").bounding_box() == place
-        page.keyboard.press(key)
-        page.keyboard.press("Enter")
+        for each in (key, "ArrowUp", "Enter"):
+            page.keyboard.press(each)
         page.wait_for_url(f"{onward}?view=review&search=phantom")
     expect(page.locator("main")).to_contain_text("Nothing is left to review")
     assert decoded == [3, 1]
@@ -157,6 +157,7 @@ def test_a_moved_roi_is_measured_and_never_changes_her_choice(page, site):
     uid = figure.get_attribute("data-uid")
     for _ in range(2):
         page.get_by_role("radio", name=category, exact=True).click()
+    page.keyboard.press("ArrowDown")
     box = next(each.view.rois[-1] for each in own.images if each.uid == uid)
     x, y = box.left + box.width / 2, box.top + box.height / 2
     trace(page, figure, [(x, y), (x, y + 30), (x, y + 60)])

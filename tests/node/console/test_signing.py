@@ -2,16 +2,21 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 from senonode import phantoms
 from senonode.console.app import create_app
-from senonode.domain.review import Review
+from senonode.engine.parts import Engine
 from senonode.records import accounts
 from senonode.records.accounts import Login, User
 from senonode.records.base import now
+from senonode.records.database import Database
 from senonode.records.tables import Image, Result, Study
 from tests.support.console import (
     PASSWORD,
@@ -96,13 +101,22 @@ def test_each_breast_is_read_and_signed_apart(site, ann):
     assert "Right breast: BI-RADS 4C Left breast: BI-RADS 1" in ann.read("/studies/1")
 
 
-def test_an_impression_of_an_earlier_release_is_shown_as_signed(site, ann):
-    site.feed([phantoms.ultrasound_image(1)])
-    old = Review(reader="Old^Olga", organization="", reviewed_at=now(), impression="benign")
-    site.update(Result, review_json=old.model_dump_json(), signed=True)
-    assert re.search(
-        r"Signed by Old, Olga .{18} Reader's impression: benign", ann.read("/studies/1")
-    )
+def test_what_an_earlier_release_stored_is_shown_as_it_was_signed(settings):
+    settings.data_dir.mkdir()
+    dump = Path(__file__).parents[1] / "records/stored/records-2-signed.sql"
+    with closing(sqlite3.connect(settings.data_dir / "records.sqlite")) as old:
+        old.executescript(dump.read_text())
+    with Database.open(settings) as database, database.read() as session:
+        accounts.add_user(database, "newcomer", PASSWORD, "New")
+        browser = logged_in(create_app(Engine(settings, database, None, None, None)), "newcomer")
+        studies = session.scalars(sa.select(Study)).all()
+        assert any(study.reader_impression for study in studies)
+        for study in studies:
+            page = browser.get(f"/studies/{study.id}").raise_for_status()
+            verdicts = set(re.findall("benign|malignant", page.text, re.IGNORECASE))
+            signed = {result.review.impression for result in study.results if result.review}
+            assert verdicts == signed - {None}
+            assert ("Signed by" in page.text) == bool(signed)
 
 
 def test_a_doubtful_outline_is_for_the_reader_alone(site, console, ann):
@@ -225,7 +239,10 @@ def test_a_withdrawal_is_plain_on_the_page_and_in_the_api(site, console, ann, pa
     assert "Software's reading" not in ann.after(done)
     site.work()
     words = ann.read("/studies/1")
-    assert "Breast density: withdrawn. An operator withdrew the study: Deleted in the PACS" in words
+    assert (
+        "Breast density: withdrawn. The earlier result is void. An operator withdrew the study: Deleted in the PACS"
+        in words
+    )
     assert "Sign and next" not in words and "No longer stands" in words
     assert len(pacs.received) > sent and ann.listed(view="withdrawn") == [1]
     assert ("ann", "withdrew", 1, "Deleted in the PACS") in audit_trail(site.database)

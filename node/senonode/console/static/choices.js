@@ -6,6 +6,10 @@ export class Choices {
     this.rows = [...form.querySelectorAll("fieldset")];
     this.signed = this.values;
     this.point(this.rows.find((row) => !row.querySelector(":checked")) ?? this.rows[0]);
+    // Left on a choice, the focus would let an arrow key that is meant to scroll pick its neighbour.
+    form.addEventListener("click", ({ target, detail }) => {
+      if (detail && target.closest("fieldset")) form.focus({ preventScroll: true });
+    });
     form.addEventListener("change", ({ target }) => {
       this.last = target.closest("fieldset");
       this.point(this.rows[(this.rows.indexOf(this.last) + 1) % this.rows.length]);
@@ -41,7 +45,7 @@ export class Choices {
     const radio = [...row.querySelectorAll("input")].find(({ value }) => value === key);
     if (!radio) return false;
     radio.checked = true;
-    radio.focus({ preventScroll: true });
+    this.form.focus({ preventScroll: true });
     radio.dispatchEvent(new Event("change", { bubbles: true }));
     return true;
   }
