@@ -9,6 +9,7 @@ from statistics import fmean
 from senometry.results import Lesion, Outline, Point
 from senonode.domain.assessment import ImageOutcome
 from senonode.domain.review import Edits
+from senonode.reports.hanging import hanging
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,11 +36,21 @@ class Figure:
         return hashlib.sha256(picture.encode()).hexdigest()[:12]
 
     @property
-    def mirrored(self) -> bool:
-        """Whether a mammogram must be flipped to hang with the chest walls together."""
-        view = self.image.view
-        wrong_edge = {"R": "left", "L": "right"}
-        return view is not None and view.chest_wall == wrong_edge[view.laterality]
+    def hung_size(self) -> tuple[int, int]:
+        """Its width and height on the screen, in its own pixels."""
+        columns, rows = self.image.columns or 1, self.image.rows or 1
+        return (rows, columns) if hanging(self.image).transposed else (columns, rows)
+
+    @property
+    def transform(self) -> str:
+        """What turns it to hang as in the summary. SVG applies the last step first."""
+        hung, (width, height) = hanging(self.image), self.hung_size
+        steps = (
+            (hung.upside_down, f"matrix(1 0 0 -1 0 {height})"),
+            (hung.mirrored, f"matrix(-1 0 0 1 {width} 0)"),
+            (hung.transposed, "matrix(0 1 1 0 0 0)"),
+        )
+        return " ".join(step for needed, step in steps if needed)
 
     @property
     def unedited_marks(self) -> Edits:

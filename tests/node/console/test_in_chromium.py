@@ -6,6 +6,7 @@ import threading
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -430,18 +431,19 @@ def test_a_review_behind_nginx(browser, behind_nginx, pacs, tmp_path):
     assert "/studies/1" in logged and "secret" not in logged.lower()
 
 
-def test_a_mammogram_stored_the_other_way_round_is_hung_and_edited_rightly(page, site):
-    (image,) = mammograms(1, [("L", "CC")], PatientOrientation="P\\R")
-    image.PixelData = image.pixel_array[:, ::-1].tobytes()
+@pytest.mark.parametrize("turn", [np.fliplr, np.transpose])
+def test_a_mammogram_stored_turned_is_hung_and_edited_rightly(page, site, turn):
+    (image,) = mammograms(1, [("L", "CC")], PatientOrientation="")
+    pixels = np.ascontiguousarray(turn(image.pixel_array))
+    image.set_pixel_data(pixels, "MONOCHROME2", 12, generate_instance_uid=False)
     open_study(page, site, [image])
-    box = standing(site, "density")[1].reading.images[0].view.rois[-1]
-    x, y = box.left + box.width / 2, box.top + box.height / 2
-    (chest_wall, _), (nipple, _) = on_screen(page.locator("figure"), [(478, y), (200, y)])
-    assert chest_wall < nipple
-    trace(page, page.locator("figure"), [(x, y), (x - 10, y), (x - 20, y)])
-    sign(page, "c")
-    (moved,) = standing(site, "density")[1].review.edits.rois.values()
-    assert moved[-1].left == pytest.approx(box.left - 20, abs=2)
+    picture, roi = page.locator(".picture image").bounding_box(), page.locator(".roi").first
+    before = roi.bounding_box()
+    assert picture["height"] > picture["width"] > 2 * (before["x"] - picture["x"])
+    roi.press("Shift+ArrowRight")
+    expect(page.locator(".marks.edited")).to_have_count(1)
+    after = roi.bounding_box()
+    assert after["x"] > before["x"] + 10 and after["y"] == pytest.approx(before["y"], abs=3)
 
 
 def test_no_page_needs_sideways_scrolling(page, site):

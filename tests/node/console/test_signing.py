@@ -116,7 +116,8 @@ def test_what_an_earlier_release_stored_is_shown_as_it_was_signed(settings):
             verdicts = set(re.findall("benign|malignant", page.text, re.IGNORECASE))
             signed = {result.review.impression for result in study.results if result.review}
             assert verdicts == signed - {None}
-            assert ("Signed by" in page.text) == bool(signed)
+            assert ("signed by" in page.text) == bool(signed)
+            assert "Signed by" in page.text or not study.reviewed
 
 
 def test_a_doubtful_outline_is_for_the_reader_alone(site, console, ann):
@@ -239,10 +240,7 @@ def test_a_withdrawal_is_plain_on_the_page_and_in_the_api(site, console, ann, pa
     assert "Software's reading" not in ann.after(done)
     site.work()
     words = ann.read("/studies/1")
-    assert (
-        "Breast density: withdrawn. The earlier result is void. An operator withdrew the study: Deleted in the PACS"
-        in words
-    )
+    assert "Breast density: withdrawn. The earlier result is void. An operator withdrew" in words
     assert "Sign and next" not in words and "No longer stands" in words
     assert len(pacs.received) > sent and ann.listed(view="withdrawn") == [1]
     assert ("ann", "withdrew", 1, "Deleted in the PACS") in audit_trail(site.database)

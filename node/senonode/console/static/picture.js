@@ -19,6 +19,8 @@ export class Picture {
     this.svg = figure.querySelector("svg.picture");
     this.plane = figure.querySelector(".plane");
     [this.usual, this.sharp] = figure.querySelectorAll("image");
+    // The image's own size, and its size as it hangs, which may be turned.
+    [this.columns, this.rows] = [this.usual.width.baseVal.value, this.usual.height.baseVal.value];
     ({ width: this.width, height: this.height } = this.svg.viewBox.baseVal);
     this.view = { left: 0, top: 0, zoom: 1 };
     this.usual.addEventListener("load", () => this.settle("loaded"));
@@ -49,7 +51,7 @@ export class Picture {
 
   /** Screen pixels to an image pixel. */
   get scale() {
-    return Math.abs(this.plane.getScreenCTM().a);
+    return this.svg.getScreenCTM().a;
   }
 
   // Not in the page itself, so that neither event can come before its listener.
@@ -77,7 +79,13 @@ export class Picture {
   /** Where an event is, in the image's own pixels. */
   place(event) {
     const [x, y] = within(this.plane, event);
-    return [clamp(x, 0, this.width), clamp(y, 0, this.height)];
+    return [clamp(x, 0, this.columns), clamp(y, 0, this.rows)];
+  }
+
+  /** A direction on the screen, along the image's own axes. */
+  direction([x, y]) {
+    const { a, b, c, d } = this.plane.getScreenCTM().inverse();
+    return [(a * x + c * y) * this.scale, (b * x + d * y) * this.scale];
   }
 
   /** Calls move(event) until the press ends, then end(true), or end(false) if it is given up. */

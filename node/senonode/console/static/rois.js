@@ -23,8 +23,8 @@ export class RoiEditor {
 
   move(roi, from, dx, dy) {
     const [[left, top], , [right, bottom]] = from;
-    dx = clamp(Math.round(dx), -left, this.picture.width - right);
-    dy = clamp(Math.round(dy), -top, this.picture.height - bottom);
+    dx = clamp(Math.round(dx), -left, this.picture.columns - right);
+    dy = clamp(Math.round(dy), -top, this.picture.rows - bottom);
     setPoints(roi, from.map(([x, y]) => [x + dx, y + dy]));
   }
 
@@ -55,10 +55,9 @@ export class RoiEditor {
   nudge(event) {
     if (!(event.key in ARROWS && event.target.matches(".roi"))) return;
     event.preventDefault();
-    const step = this.picture.width / (event.shiftKey ? 25 : 200);
-    const [dx, dy] = ARROWS[event.key];
-    const way = Math.sign(this.picture.plane.getScreenCTM().a);
-    this.move(event.target, pointsOf(event.target), way * dx * step, dy * step);
+    const step = this.picture.columns / (event.shiftKey ? 25 : 200);
+    const [dx, dy] = this.picture.direction(ARROWS[event.key]);
+    this.move(event.target, pointsOf(event.target), dx * step, dy * step);
     this.release ??= this.trial.hold();
     clearTimeout(this.timer);
     this.timer = setTimeout(() => {
