@@ -32,7 +32,7 @@ def refiled(a: Subject, b: Subject) -> bool:
 
 def renamed(a: Subject, b: Subject) -> bool:
     """Whether the name or the birth date differs by more than its spelling in DICOM."""
-    return (words(a.name), a.birth_date) != (words(b.name), b.birth_date)
+    return a.birth_date != b.birth_date or (a.name != b.name and words(a.name) != words(b.name))
 
 
 def _conflict(a: object, b: object) -> bool:

@@ -4,6 +4,7 @@ A job imports the models or the report writers when it is called, so that the no
 which only names it, never loads them.
 """
 
+import gc
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -42,6 +43,8 @@ def import_reports() -> None:
     from senonode.reports import objects
 
     objects.warm_up()
+    # highdicom's tables stay for good, and need not be walked by each collection.
+    gc.freeze()
 
 
 def warm_up(options: AnalysisOptions) -> tuple[Provenance, Provenance]:

@@ -252,6 +252,7 @@ def _is_that(withdrawal: Statement, current: Statement) -> bool:
 def _with_signature(steps: Sequence[Step], signature: Statement) -> list[Step]:
     """Keep what she signed as she signed it, which is usually just what now stands."""
     *before, last = steps
-    if last.statement.verified and last.statement.assessment == signature.assessment:
+    seen_all = changes.same_images(signature.topic, signature.assessment, last.statement.assessment)
+    if last.statement.verified and seen_all:
         return [*before, replace(last, signed=True)]
     return [Step(signature, signed=True), *steps]
