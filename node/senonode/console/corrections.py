@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from senonode.console.access import Node, Visitor
 from senonode.console.fields import FormText, StudyId, filters_of
 from senonode.console.notices import Notice
-from senonode.console.pages import redirect, render
+from senonode.console.pages import count_studies, redirect, render
 from senonode.console.study import find, place_of
 from senonode.domain.text import printable
 from senonode.engine import corrections
@@ -83,9 +83,9 @@ def erase(
     except CorrectionError as refusal:
         return _ask_to_erase(request, node, user, study, str(refusal))
     request.app.state.previews.clear()
-    studies = "1 study" if number == 1 else f"{number} studies"
+    done = Notice(text=f"The patient is erased from {count_studies(number)}.")
     # The filters stay behind, since they may hold her name.
-    return redirect(request, "/", Notice(text=f"The patient is erased from {studies}."))
+    return redirect(request, "/", done)
 
 
 def _ask_to_withdraw(

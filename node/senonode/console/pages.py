@@ -50,6 +50,11 @@ def _filing(subject: Subject) -> str:
     return f"patient id {subject.patient_id or 'none'}{issuer}, accession {order}"
 
 
+def count_studies(number: int) -> str:
+    """Such as "1 study" or "1,200 studies"."""
+    return "1 study" if number == 1 else f"{number:,} studies"
+
+
 def link(path: str, query: dict[str, str], **changes: object) -> str:
     """An address with some parameters changed. Empty ones are left out."""
     kept = {key: value for key, value in (query | changes).items() if value}

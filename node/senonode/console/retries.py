@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from senonode.console.access import Node, Visitor
 from senonode.console.fields import StudyId, filters_of
 from senonode.console.notices import Notice
-from senonode.console.pages import link, redirect
+from senonode.console.pages import count_studies, link, redirect
 from senonode.console.study import find, place_of
 from senonode.engine.parts import Engine
 from senonode.records import outbox, studies
@@ -68,8 +68,7 @@ def _retry(node: Engine, actor: str, work: Work, study_ids: list[int]) -> Notice
     node.wake()
     if not taken:
         return Notice(text="There was nothing that a retry could help.", tone="bad")
-    number = "1 study" if taken == 1 else f"{taken:,} studies"
-    return Notice(text=f"Queued the {work} of {number} again.")
+    return Notice(text=f"Queued the {work} of {count_studies(taken)} again.")
 
 
 def _queue(session: Session, work: Work, study_id: int) -> int:

@@ -178,6 +178,7 @@ def _keep_open(
     add_user(database, _USER, password, _READER)
     add_user(database, "admin", password, "Administrator^Demo", role="administrator")
     if sign_some:
+        print("Signing the older studies with made-up decisions.", flush=True)
         with WorkerPool(1, settings.analysis) as pool:
             engine = Engine(settings, database, Spool.open(settings), pool, lambda: None)
             clinic.sign_the_oldest(engine, _USER, _READER)
