@@ -215,7 +215,8 @@ class Finder:
             identifier("IMAGE", StudyInstanceUID=study_uid, SeriesInstanceUID=series_uid, **keys)
         )
         needed = None
-        if matches and len(matches) >= integer(series, _SERIES_SIZE):
+        named = all(text(each, "SOPInstanceUID") for each in matches)
+        if matches and named and len(matches) >= integer(series, _SERIES_SIZE):
             needed = frozenset(text(each, "SOPInstanceUID") for each in matches if _counts(each))
         return Series(series_uid, term(series, "Modality"), needed)
 
