@@ -1,8 +1,5 @@
 """The worklist's pages and counts."""
 
-from collections.abc import Sequence
-from itertools import starmap
-
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -11,6 +8,8 @@ from senonode.records.tables import Image, Study
 
 MOST_COUNTED = 100_000
 """Counting stops just past this many, so that a list opens as quickly in any archive."""
+MOST_IN_VIEW = 10_000
+"""The same for the counts of all the views, which every page shows."""
 
 _STRAY = (Image.study_id.is_(None), Image.status == "failed")
 
@@ -21,26 +20,31 @@ def following(session: Session, selection: Selection, after: int | None, limit: 
     The newest come first, but a search puts the studies with exactly that id ahead of the rest.
     The study ``after`` need not match any longer.
     """
-    chosen = selection.conditions(session)
-    exact = Study.id.in_(exactly(selection.search))
-    if not (selection.search.strip() and _any(session, exact)):
-        return _newest(session, chosen, after, limit)
-    found: list[Study] = []
-    if after is None or _any(session, exact & (Study.id == after)):
-        found, after = _newest(session, [*chosen, exact], after, limit), None
-    return found + _newest(session, [*chosen, ~exact], after, limit - len(found))
+    found: list[int] = []
+    for stretch in _stretches(session, selection, after):
+        # Only the ids are searched for, which the index gives without the rows.
+        ids = sa.select(Study.id).where(*stretch).order_by(DAY.desc(), Study.id.desc())
+        found += session.scalars(ids.limit(limit - len(found)))
+    by_id = {each.id: each for each in session.scalars(sa.select(Study).where(Study.id.in_(found)))}
+    return [by_id[number] for number in found]
 
 
-def count(session: Session, selection: Selection) -> int:
-    """How many studies match, up to ``MOST_COUNTED + 1``."""
-    counted = _counted(selection.view, *selection.conditions(session))
-    return session.execute(sa.select(counted)).scalar_one()
+def count(session: Session, selection: Selection, after: int | None = None) -> int:
+    """How many studies ``following`` can give, up to ``MOST_COUNTED + 1``.
+
+    Counting on from the end of a first page spares a search a second pass over that page's part.
+    """
+    counts = (
+        _counted(selection.view, MOST_COUNTED, *stretch)
+        for stretch in _stretches(session, selection, after)
+    )
+    return min(sum(session.execute(sa.select(*counts)).one()), MOST_COUNTED + 1)
 
 
 def view_counts(session: Session) -> dict[ListName, int]:
-    """How many studies each view has, up to ``MOST_COUNTED + 1``."""
-    counts = session.execute(sa.select(*starmap(_counted, VIEWS.items()))).one()
-    return dict(zip(VIEWS, counts, strict=True))
+    """How many studies each view has, up to ``MOST_IN_VIEW + 1``."""
+    counts = (_counted(view, MOST_IN_VIEW, chosen) for view, chosen in VIEWS.items())
+    return dict(zip(VIEWS, session.execute(sa.select(*counts)).one(), strict=True))
 
 
 def left_out_as_unknown(session: Session, selection: Selection) -> int:
@@ -70,20 +74,22 @@ def _any(session: Session, chosen: Condition) -> bool:
     return session.scalar(sa.select(Study.id).where(chosen).limit(1)) is not None
 
 
-def _newest(
-    session: Session, chosen: Sequence[Condition], after: int | None, limit: int
-) -> list[Study]:
-    ids = sa.select(Study.id).where(*chosen)
+def _stretches(session: Session, selection: Selection, after: int | None) -> list[list[Condition]]:
+    """The rest of a list, in parts that are each ordered by date."""
+    chosen = selection.conditions(session)
+    rest = []
     if after and (day := session.scalar(sa.select(DAY).where(Study.id == after))):
-        ids = ids.where(day >= DAY, (day > DAY) | (Study.id < after))
-    # Only the ids are searched for, which the index gives without the rows.
-    order = (DAY.desc(), Study.id.desc())
-    found = session.scalars(ids.order_by(*order).limit(limit)).all()
-    return list(session.scalars(sa.select(Study).where(Study.id.in_(found)).order_by(*order)))
+        rest = [day >= DAY, (day > DAY) | (Study.id < after)]
+    exact = Study.id.in_(exactly(selection.search))
+    if not (selection.search.strip() and _any(session, exact)):
+        return [[*chosen, *rest]]
+    if after is None or _any(session, exact & (Study.id == after)):
+        return [[*chosen, exact, *rest], [*chosen, ~exact]]
+    return [[*chosen, ~exact, *rest]]
 
 
-def _counted(view: ListName, *chosen: Condition) -> sa.ScalarSelect[int]:
-    some = sa.select(Study.id).where(*chosen).limit(MOST_COUNTED + 1)
+def _counted(view: ListName, most: int, *chosen: Condition) -> sa.ScalarSelect[int]:
+    some = sa.select(Study.id).where(*chosen).limit(most + 1)
     if view != "all":
         # The order keeps SQLite on the view's own index, and off a whole one that covers it.
         some = some.order_by(DAY)

@@ -104,6 +104,9 @@ def test_an_exact_id_comes_first_on_every_page(database, add_study):
         while more := listed(database, seen[-1], limit, search="x42"):
             seen += more
         assert seen == [*exact[::-1], by_accession, *others[::-1]]
+    with database.read() as session:
+        left = [lists.count(session, Selection(search="x42"), after) for after in (None, *seen)]
+    assert left == [6, 5, 4, 3, 2, 1, 0]
 
 
 @on_both
