@@ -8,7 +8,7 @@ from benchmarks.history import fill
 from senonode.config import Settings
 from senonode.console.app import create_app
 from senonode.engine.parts import Engine
-from senonode.records import accounts
+from senonode.records import accounts, audit
 from senonode.records.database import Database
 from senonode.records.selection import VIEWS
 from tests.support.console import PASSWORD, Browser
@@ -31,7 +31,7 @@ def other(settings, app):
 
 
 def test_postgresql_gives_the_pages_that_sqlite_gives(database, app, other):
-    answers = []
+    answers, trails = [], []
     for records, console in ((database, app), other):
         fill(records, 700)
         reader = Browser(TestClient(console, follow_redirects=False))
@@ -43,7 +43,10 @@ def test_postgresql_gives_the_pages_that_sqlite_gives(database, app, other):
         paths += ["/export.csv?latest=true", "/api/v1/studies?after=9&view=dense"]
         texts = [reader.get(path).raise_for_status().text for path in paths]
         answers.append([re.sub(r"\w{64}|T\d\d:[\d:.]+", "", text) for text in texts])
+        with records.read() as session:
+            trails.append([each | {"at": ""} for each in audit.entries(session, [3, 699])])
         accounts.remove_user(records, "ann", actor="test")
         assert reader.get("/").status_code == 303
+    assert trails[0] == trails[1] != []
     for path, first, second in zip(paths, *answers, strict=True):
         assert first.splitlines() == second.splitlines(), path
