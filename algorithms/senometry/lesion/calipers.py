@@ -17,7 +17,9 @@ MAP_STEP = 2
 """Pixels of the picture to one of the network's map."""
 MOST_CALIPERS = 12
 _SEARCH_SIDE = 1024
-_LEAST_LOGIT = -0.5
+_LEAST_LOGIT = -1.2
+_RULER_REACH = 5
+"""Ticks of a ruler lie this close to the sides and the bottom of the scan, in pixels."""
 _USUAL_LIKENESS, _LIKENESS_WEIGHT = 0.55, 3.0
 _SYMBOL_SIDE = 13
 _OVERLAY_COLOUR = (255, 255, 0)
@@ -54,6 +56,9 @@ class CaliperFinder:
         )
         (logits,) = self._network(caliper_input(np.asarray(padded, np.uint8))[None])
         centres, heights = _peaks(logits[0, 0])
+        x, y = centres.T
+        inner = np.min([x, width - x, height - y], axis=0) > _RULER_REACH
+        centres, heights = centres[inner], heights[inner]
         believed = heights + _LIKENESS_WEIGHT * (_likeness(shown, centres) - _USUAL_LIKENESS) > 0
         centres = centres[believed] if believed.sum() > 1 else centres[:0]
         return np.asarray(centres * (area.width / width, area.height / height) + area[:2], float)

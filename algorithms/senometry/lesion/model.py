@@ -40,6 +40,8 @@ from senometry.results import Box, Lesion, Marking, Outline, Point, Provenance, 
 
 CLASSIFIERS = ("default", "svm")
 NETWORK_FILE, ARRAYS_FILE, CALIPERS_FILE = "network.onnx", "classifiers.npz", "calipers.onnx"
+EMBEDDING_FILE = "embedding-rules.npz"
+"""The verifier and the correction, which read the network's embedding. A model may lack them."""
 _LEAST_DOUBTFUL = 0.05
 _SAME_OUTLINE_DICE = 0.95
 
@@ -54,6 +56,8 @@ class LesionModel:
         if classifier not in CLASSIFIERS:
             raise ModelError(f"no lesion classifier {classifier!r}: use {' or '.join(CLASSIFIERS)}")
         settings, arrays = folder.settings, folder.arrays(ARRAYS_FILE)
+        if folder.has(EMBEDDING_FILE):
+            arrays |= folder.arrays(EMBEDDING_FILE)
         name = folder.name if classifier == "default" else f"{folder.name}-{classifier}"
         site = None
         curve = LesionCalibration.from_parameters(name, settings["calibrations"][classifier])

@@ -80,7 +80,7 @@ def _panes(pixels: Pixels) -> list[Window]:
     panes = []
     for field in fields:
         check_field(field)
-        found = _extent(field, smooth).scaled(small.shape, pixels.shape)
+        found = _trimmed(_extent(field, smooth).scaled(small.shape, pixels.shape), pixels)
         for pane in _split(found, pixels):
             if min(pane[2:]) < SMALLEST_SCAN:
                 raise UnusableImageError(
@@ -113,6 +113,20 @@ def _extent(field: np.ndarray, smooth: Pixels) -> Window:
     low, high = np.percentile(smooth[bottom:, left:right], (20, 85), axis=1).reshape(2, -1)
     bottom += np.argmin(np.append(high > low, False))
     return Window(int(left), int(top), int(right - left), int(bottom - top))
+
+
+def _trimmed(area: Window, pixels: Pixels) -> Window:
+    """``area`` without the few lines of backdrop that a search at a smaller size leaves on it."""
+    scan = pixels[area.slices]
+    most = min(max(pixels.shape) // _SEARCH_SIDE + 2, min(scan.shape) // 4)
+
+    def flat_lines(lines: Pixels) -> int:
+        low, high = np.percentile(lines[:most], (5, 95), axis=1).reshape(2, -1)
+        return int(np.argmin(np.append(high - low <= 1, False)))
+
+    top, bottom, left, right = map(flat_lines, (scan, scan[::-1], scan.T, scan.T[::-1]))
+    width, height = area.width - left - right, area.height - top - bottom
+    return Window(area.left + left, area.top + top, width, height)
 
 
 def _split(area: Window, pixels: Pixels) -> list[Window]:

@@ -97,7 +97,7 @@ def test_one_distance_across_a_mass_marks_it(model, ends):
     ],
 )
 def test_a_distance_alone_is_no_lesion(model, points):
-    reading = model.read(marked(phantom(None), points))
+    reading = model.read(marked(phantom(None), points, (255, 255, 0)))
     assert len(reading.calipers) == len(points)
     assert reading.lesions == ()
 

@@ -153,3 +153,10 @@ def test_calipers_are_erased_and_tissue_is_not():
     cv2.drawMarker(marked, (200, 120), 255, cv2.MARKER_CROSS, 13, 1)
     assert np.array_equal(erase_marks(clean), clean)
     assert cv2.absdiff(erase_marks(marked), clean).max() < 25
+
+
+@pytest.mark.parametrize("margin", [(56, 40), (33, 71), (200, 301)])
+def test_a_black_surround_leaves_exactly_the_scan(margin):
+    scan = ultrasound_image().pixel_array[48:401, 180:454]
+    screen = np.pad(scan, [(side, side) for side in margin])
+    assert find_scan_areas(Sonogram(pixels=screen)) == [(margin[1], margin[0], 274, 353)]

@@ -1,5 +1,7 @@
 """A few steps of each ultrasound network's training, from random weights, and its export."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,12 +9,15 @@ import torch
 from senometry.images import Sonogram
 from senometry.lesion.calipers import caliper_input
 from senometry.lesion.finder import Finder
+from senometry.lesion.model import load_caliper_finder
 from senometry.modelfiles import Network
+from senometry.training.lesion.caliper_batches import CaliperBatches
 from senometry.training.lesion.caliper_network import train_caliper_network
 from senometry.training.lesion.cases import prepare
 from senometry.training.lesion.network import SIDE, LesionNetwork, export_network, fit_network
 from senometry.training.samples import Sample, no_progress
 from senonode.phantoms import ultrasound_image
+from tests.support.markup import with_calipers
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +58,16 @@ def test_the_caliper_network_learns_and_takes_pictures_of_any_size(samples, tmp_
     assert maps[1].shape == (1, 1, 160, 208)
     assert np.abs(maps[1] - maps[0]).mean() > 0.1
     assert np.median(maps[1]) < -3
+
+
+def test_a_teacher_turns_the_calipers_on_a_lesions_edge_into_examples(samples):
+    ends = ((230, 210), (410, 210), (320, 160), (320, 260))
+    marked = Sonogram(pixels=with_calipers(samples[0].load().pixels, ends)[..., 0].copy())
+    real = [replace(samples[0], load=lambda: marked)]
+    untaught, taught = (
+        CaliperBatches(real, teacher)(np.random.default_rng(0))
+        for teacher in (None, load_caliper_finder())
+    )
+    assert np.array_equal(taught[0], untaught[0])
+    added = (taught[1] - untaught[1])[:, 0].repeat(2, axis=1).repeat(2, axis=2) > 0.8
+    assert taught[0][:, 0][added].mean() > taught[0][:, 0].mean() + 0.5

@@ -1,7 +1,8 @@
 """Pieces of real scans with calipers drawn on them, from which the caliper network learns."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 
 from senometry.arrays import Floats
 from senometry.images import Sonogram
-from senometry.lesion.calipers import MAP_STEP, caliper_input
-from senometry.lesion.views import Pixels, resize
+from senometry.lesion.calipers import MAP_STEP, CaliperFinder, caliper_input
+from senometry.lesion.views import Pixels, Window, resize
 from senometry.training.lesion.graphics import CaliperStyle, draw_clutter, draw_measurement
 from senometry.training.samples import Sample
 
@@ -23,18 +24,43 @@ _FAINTEST = 45
 _REAL_CALIPER_REACH = 24
 
 
+@dataclass(frozen=True, eq=False)
+class _Background:
+    pixels: Pixels
+    known: Pixels
+    """1 where there is surely no caliper."""
+    calipers: Floats
+
+    @classmethod
+    def of(cls, sample: Sample[Sonogram], teacher: CaliperFinder | None) -> Self:
+        image = sample.load()
+        known = np.ones_like(image.pixels)
+        if sample.mask:
+            reach = np.ones((2 * _REAL_CALIPER_REACH + 1,) * 2, np.uint8)
+            known -= cv2.morphologyEx(sample.mask().astype(np.uint8), cv2.MORPH_GRADIENT, reach)
+        located = np.empty((0, 2))
+        if teacher is not None:
+            located = teacher.find(image, Window(0, 0, *known.shape[::-1]))
+        columns, rows = located.astype(int).T
+        on_edge = known[rows, columns] == 0
+        # Elsewhere it may be a caliper on another lesion, or a mistake.
+        for centre in located.astype(int).tolist():
+            cv2.circle(known, centre, _REAL_CALIPER_REACH // 2, (0,), cv2.FILLED)
+        return cls(image.pixels if image.colour is None else image.colour, known, located[on_edge])
+
+
 class CaliperBatches:
     """Draws on the ``samples`` that have a mask or are normal.
 
     Their own calipers are not labelled. Those lie on a lesion's edge, so what the network says
-    there is left out of its loss, except where a symbol was drawn.
+    there is left out of its loss, except where a symbol was drawn or ``teacher`` locates one.
     """
 
-    def __init__(self, samples: Sequence[Sample[Sonogram]]) -> None:
-        by_source: dict[str, list[tuple[Pixels, Pixels]]] = {}
+    def __init__(self, samples: Sequence[Sample[Sonogram]], teacher: CaliperFinder | None) -> None:
+        by_source: dict[str, list[_Background]] = {}
         for sample in samples:
             if sample.mask or sample.label == "normal":
-                by_source.setdefault(sample.source, []).append(_background(sample))
+                by_source.setdefault(sample.source, []).append(_Background.of(sample, teacher))
         self._sources = list(by_source.values())
         shares = np.sqrt([len(source) for source in self._sources])
         self._shares = shares / shares.sum()
@@ -47,10 +73,10 @@ class CaliperBatches:
     def _example(self, rng: Generator) -> tuple[NDArray[Any], ...]:
         # Drawn at another size and then resized, as by an archive or a screen capture.
         side = round(SIDE * rng.uniform(0.75, 1.45)) if rng.random() < 0.45 else SIDE
-        canvas, known = self._tissue(side, rng)
+        canvas, known, real = self._tissue(side, rng)
         for _ in range(rng.integers(4)):
             draw_clutter(canvas, rng)
-        clear, faint = [], []
+        clear, faint = list(real * SIDE), []
         cells = rng.permutation(16)[: 2 * rng.integers(4)]
         places = (np.column_stack(divmod(cells, 4)) + rng.uniform(0.15, 0.85, (len(cells), 2))) / 4
         for ends in (np.floor(places * side) + 0.5).reshape(-1, 2, 2):
@@ -68,9 +94,11 @@ class CaliperBatches:
             np.maximum(known, peaks > 0.01)[None],
         )
 
-    def _tissue(self, side: int, rng: Generator) -> tuple[Pixels, Pixels]:
+    def _tissue(self, side: int, rng: Generator) -> tuple[Pixels, Pixels, Floats]:
+        """An RGB piece of a scan, where it is known, and its own calipers in shares of its side."""
         source = self._sources[rng.choice(len(self._sources), p=self._shares)]
-        pixels, known = source[rng.integers(len(source))]
+        background = source[rng.integers(len(source))]
+        pixels, known = background.pixels, background.known
         cut = min(round(side * rng.choice([1, 1, rng.uniform(0.6, 1.6)])), *known.shape)
         # Logos, rulers and body marks keep to the edges, so those are drawn more than their share.
         top, left = (rng.uniform(-0.3, 1.3, 2).clip(0, 1) * np.subtract(known.shape, cut)).astype(
@@ -86,16 +114,7 @@ class CaliperBatches:
         if piece.ndim == 2:
             tint = rng.uniform(0.6, 1, 3) if rng.random() < 0.15 else np.ones(3)
             piece = np.asarray(cv2.transform(piece, tint[:, None]), np.uint8)
-        return piece, known
-
-
-def _background(sample: Sample[Sonogram]) -> tuple[Pixels, Pixels]:
-    image = sample.load()
-    known = np.ones_like(image.pixels)
-    if sample.mask:
-        reach = np.ones((2 * _REAL_CALIPER_REACH + 1,) * 2, np.uint8)
-        known -= cv2.morphologyEx(sample.mask().astype(np.uint8), cv2.MORPH_GRADIENT, reach)
-    return image.pixels if image.colour is None else image.colour, known
+        return piece, known, (background.calipers - (left, top)) / cut
 
 
 def _stored(canvas: Pixels, rng: Generator) -> Pixels:

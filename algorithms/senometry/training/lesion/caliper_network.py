@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from senometry.images import Sonogram
-from senometry.lesion.calipers import MAP_STEP, STRIDE
+from senometry.lesion.calipers import MAP_STEP, STRIDE, CaliperFinder
 from senometry.training import networks
 from senometry.training.lesion.caliper_batches import SIDE, CaliperBatches
 from senometry.training.samples import Progress, Sample
@@ -41,13 +41,20 @@ def _loss(network: nn.Module, pixels: Tensor, peaks: Tensor, known: Tensor) -> T
 
 
 def train_caliper_network(
-    samples: Sequence[Sample[Sonogram]], path: Path, steps: int, progress: Progress
+    samples: Sequence[Sample[Sonogram]],
+    path: Path,
+    steps: int,
+    progress: Progress,
+    teacher: CaliperFinder | None = None,
 ) -> None:
-    """Train on pieces of the ``samples``, and write the ONNX file ``path``."""
+    """Train on pieces of the ``samples``, and write the ONNX file ``path``.
+
+    A ``teacher``, from an earlier round, adds the real calipers that it locates to the drawn ones.
+    """
     network = _network().to(memory_format=torch.channels_last)
     networks.fit(
         network,
-        CaliperBatches(samples),
+        CaliperBatches(samples, teacher),
         partial(_loss, network),
         steps=steps,
         groups=[{"params": list(network.parameters()), "lr": 6e-3}],

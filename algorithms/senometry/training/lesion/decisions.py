@@ -15,7 +15,7 @@ from senometry.agreement import auc, kappa
 from senometry.arrays import Floats
 from senometry.errors import TrainingDataError
 from senometry.lesion.descriptors import LEARNED, cues
-from senometry.lesion.model import ARRAYS_FILE, NETWORK_FILE
+from senometry.lesion.model import ARRAYS_FILE, EMBEDDING_FILE, NETWORK_FILE
 from senometry.lesion.rpca import RobustPCA
 from senometry.lesion.scoring import Linear, PaperClassifier
 from senometry.lesion.tiers import PLAIN_BAR, Bar
@@ -78,18 +78,19 @@ def write_model(
         if (fitted := fit_descriptor(term, lesions)) and fitted[1] >= USEFUL_KAPPA:
             arrays |= fitted[0].to_arrays(f"{term}_")
             agreements[term] = {"kappa": round(fitted[1], 3)}
-    bar = asdict(_bar(unseen))
+    bar, files = asdict(_bar(unseen)), [NETWORK_FILE, ARRAYS_FILE]
     if network_of is not None:
         bar = network_of.settings["bar"]
-        inherited = network_of.arrays(ARRAYS_FILE)
-        arrays |= {key: value for key, value in inherited.items() if key.startswith("verifier_")}
+        verifier = Linear.from_arrays(network_of.arrays(EMBEDDING_FILE), "verifier_")
+        np.savez(out / EMBEDDING_FILE, allow_pickle=False, **verifier.to_arrays("verifier_"))
+        files.append(EMBEDDING_FILE)
     np.savez_compressed(out / ARRAYS_FILE, **arrays)
     settings = {
         "bar": bar,
         "calibrations": calibrations,
         "descriptors": agreements,
     }
-    write_manifest(out, "lesion", settings, [NETWORK_FILE, ARRAYS_FILE])
+    write_manifest(out, "lesion", settings, files)
 
 
 def fit_paper_classifier(

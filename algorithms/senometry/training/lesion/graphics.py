@@ -32,6 +32,7 @@ _SYMBOLS = {
     "diamond": (0.04, (), _UPRIGHT),
     "triangle": (0.03, (), ((0, -1), (1, 0.8), (-1, 0.8))),
 }
+_SHADOWS = ((), ((1, 1),), _UPRIGHT)
 _COLOURS = ((255, 255, 0), (0, 255, 0), (0, 255, 255), (255, 160, 0), (240, 240, 130))
 _FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_PLAIN)
 _LETTERS = list(string.ascii_uppercase * 2 + string.digits + "XXTOcmx.:-/" + " " * 8)
@@ -41,7 +42,7 @@ def random_colour(rng: Generator) -> Colour:
     """White or grey, one of the usual colours, or now and then any colour at all."""
     kind = rng.random()
     if kind < 0.55:
-        grey = 255 if rng.random() < 0.5 else int(rng.integers(150, 256))
+        grey = 255 if rng.random() < 0.5 else int(rng.integers(130, 256))
         return grey, grey, grey
     if kind < 0.85:
         return _COLOURS[rng.integers(len(_COLOURS))]
@@ -63,7 +64,8 @@ class CaliperStyle:
     """The share of each arm, from the centre, that is left out."""
     dotted: bool
     serifs: bool
-    shadow: bool
+    shadow: tuple[tuple[int, int], ...]
+    """Where black copies lie beneath it: nowhere, to one side, or all round."""
     smooth: bool
 
     @classmethod
@@ -78,7 +80,7 @@ class CaliperStyle:
             gap=rng.uniform(0.25, 0.55) if rng.random() < 0.25 else 0,
             dotted=radius > 3 and rng.random() < 0.1,
             serifs=rng.random() < 0.1,
-            shadow=rng.random() < 0.25,
+            shadow=_SHADOWS[rng.choice(3, p=(0.7, 0.12, 0.18))],
             smooth=rng.random() < 0.3,
         )
 
@@ -88,8 +90,8 @@ class CaliperStyle:
             (stroke * self.radius).round().astype(np.int32) + np.floor(centre).astype(np.int32)
             for stroke in self._strokes()
         ]
-        if self.shadow:
-            self._stroke(canvas, [stroke + 1 for stroke in strokes], (0, 0, 0))
+        for shift in self.shadow:
+            self._stroke(canvas, [stroke + shift for stroke in strokes], (0, 0, 0))
         self._stroke(canvas, strokes, self.colour)
 
     def _strokes(self) -> list[Floats]:
@@ -123,7 +125,7 @@ def draw_measurement(canvas: Pixels, ends: Floats, style: CaliperStyle, rng: Gen
         _dotted_line(canvas, ends, style.colour, rng)
     label = str(rng.choice(list("1122334ABCD")))
     for end in ends[: rng.choice([0, 1, 2])]:
-        offset = rng.choice([-1, 1], 2) * (style.radius + rng.uniform(1, 7, 2)) + (-4, 4)
+        offset = rng.choice([-1, 1], 2) * (style.radius + rng.uniform(-1, 7, 2)) + (-4, 4)
         _write(canvas, label, end + offset, rng.uniform(0.28, 0.5), style.colour, rng)
     for end in ends:
         style.draw(canvas, end)

@@ -10,11 +10,14 @@ import cv2
 import numpy as np
 
 from senometry.images import Sonogram
+from senometry.training.cohort import Cohort, fingerprint
 from senometry.training.labels import read_samples
 from senometry.training.samples import Sample
 
 OUTLINED_SETS = ("bus-bra", "bus-uclm", "breast-lesions-usg")
 STILLS, CINE, MUSCLE = "shenzhen-stills", "shenzhen-cine", "muscle"
+_SCANNERS = ("", "GE Logiq 5", "GE Logiq 7", "Siemens S2000", "Toshiba Aplio 300", "U-Systems")
+"""The empty name stands for those that the sets do not record."""
 FOLDS = range(1, 6)
 _CINE_FRAMES = Path(__file__).with_name("cine_frames.csv")
 """Whether a mass is in view, where the set does not say. Model-labelled from thumbnails."""
@@ -49,6 +52,13 @@ class PublicSets:
             sweeps=_unlabelled(data / CINE),
             muscle=_unlabelled(data / MUSCLE),
         )
+
+    @property
+    def cohort(self) -> Cohort:
+        """The record of every image that the shipped model's patients have in these sets."""
+        samples = self.outlined + self.stills + self.sweeps
+        images = [fingerprint(sample.load().pixels) for sample in samples]
+        return Cohort(salt="").including((), images, _SCANNERS)
 
     @property
     def frames(self) -> Samples:

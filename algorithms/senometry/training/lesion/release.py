@@ -5,8 +5,8 @@
 DATA holds the public sets. The base, which is the lesion network and the classifiers on its
 cross-validated outputs, takes six networks and so a GPU; ``--base`` takes it from a model instead.
 The caliper network, the verifier, the correction and the bar are then fitted, and the model is
-written to WORK/shipped. Finished steps are kept in WORK, so a stopped run goes on where it was;
-empty it after any change to data or code.
+written to WORK/shipped, and the record of its images to WORK/lesion.json. Finished steps are kept
+in WORK, so a stopped run goes on where it was; empty it after any change to data or code.
 """
 
 import argparse
@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 
 from senometry.lesion.calipers import CaliperFinder
-from senometry.lesion.model import ARRAYS_FILE, CALIPERS_FILE, NETWORK_FILE
-from senometry.lesion.scoring import Linear, PaperClassifier, Scorer, stored_rule
+from senometry.lesion.model import ARRAYS_FILE, CALIPERS_FILE, EMBEDDING_FILE, NETWORK_FILE
+from senometry.lesion.scoring import LesionCalibration, Linear, PaperClassifier, Scorer, stored_rule
 from senometry.lesion.tiers import Bar
 from senometry.modelfiles import ModelFolder, Network, write_manifest
 from senometry.training.lesion import figures
@@ -31,11 +31,17 @@ from senometry.training.lesion.decisions import write_model
 from senometry.training.lesion.fitting import VIEWS_OF_EACH_IMAGE
 from senometry.training.lesion.mining import mine
 from senometry.training.lesion.network import LesionNetwork, export_network, fit_network
-from senometry.training.lesion.public import CINE, FOLDS, OUTLINED_SETS, PublicSets
-from senometry.training.lesion.verifier import Search, fit_bar, fit_correction, fit_verifier
+from senometry.training.lesion.public import CINE, FOLDS, OUTLINED_SETS, STILLS, PublicSets
+from senometry.training.lesion.verifier import (
+    Search,
+    fit_bar,
+    fit_correction,
+    fit_curve,
+    fit_verifier,
+)
 from senometry.training.samples import no_progress
 
-_STAND_IN_SET, _STAND_IN_VIEWS = "bus-bra", 6_000
+_STAND_IN_SET, _STAND_IN_VIEWS = "bus-bra", 3_200
 
 
 @dataclass(frozen=True)
@@ -45,32 +51,45 @@ class _Parts:
     base: ModelFolder
     calipers: Path
 
-    def write(self, out: Path, bar: Bar, **rules: Linear) -> Path:
+    @property
+    def curve(self) -> LesionCalibration:
+        """The base's own calibration of the default classifier, from before any correction."""
+        settings = self.base.settings
+        parameters = settings.get("base_calibration", settings["calibrations"]["default"])
+        return LesionCalibration.from_parameters("", parameters)
+
+    def write(self, out: Path, bar: Bar, curve: LesionCalibration, **rules: Linear) -> Path:
         """Write the base with these ``rules`` in place of any verifier and correction."""
         out.mkdir(exist_ok=True)
-        arrays = {
-            key: value
-            for key, value in self.base.arrays(ARRAYS_FILE).items()
-            if not key.startswith(("verifier_", "correction_"))
-        }
+        arrays = {}
         for name, rule in rules.items():
             arrays |= rule.to_arrays(f"{name}_")
-        np.savez_compressed(out / ARRAYS_FILE, allow_pickle=False, **arrays)
-        (out / NETWORK_FILE).write_bytes(self.base.read(NETWORK_FILE))
+        np.savez(out / EMBEDDING_FILE, allow_pickle=False, **arrays)
+        for file in (NETWORK_FILE, ARRAYS_FILE):
+            (out / file).write_bytes(self.base.read(file))
         (out / CALIPERS_FILE).write_bytes(self.calipers.read_bytes())
-        settings = {**self.base.settings, "bar": asdict(bar)}
-        write_manifest(out, "lesion", settings, [NETWORK_FILE, ARRAYS_FILE, CALIPERS_FILE])
+        files = [NETWORK_FILE, ARRAYS_FILE, CALIPERS_FILE, EMBEDDING_FILE]
+        settings = {
+            "bar": asdict(bar),
+            "calibrations": {**self.base.settings["calibrations"], "default": curve.parameters},
+            "base_calibration": self.curve.parameters,
+            "descriptors": self.base.settings["descriptors"],
+        }
+        write_manifest(out, "lesion", settings, files)
         return out
 
 
 def release(data: Path, work: Path, base: Path | None) -> None:
     """Write WORK/shipped, and print the figures of models that each left some data out."""
     sets = PublicSets.read(data)
-    calipers = _kept(
-        work / CALIPERS_FILE,
-        partial(train_caliper_network, sets.outlined, steps=STEPS, progress=no_progress),
-    )
-    finder = CaliperFinder(Network(calipers.read_bytes()))
+    finder = None
+    for name in ("first-calipers.onnx", CALIPERS_FILE):
+        train = partial(
+            train_caliper_network, sets.outlined, steps=STEPS, progress=no_progress, teacher=finder
+        )
+        calipers = _kept(work / name, train)
+        finder = CaliperFinder(Network(calipers.read_bytes()))
+    assert finder is not None
     outlined = prepare(sets.outlined, no_progress, finder)
     parts = _Parts(ModelFolder.open(base or _fit_base(work, outlined), "lesion"), calipers)
 
@@ -80,6 +99,7 @@ def release(data: Path, work: Path, base: Path | None) -> None:
 
     searches = pickle.loads(_kept(work / "searches.pickle", write_searches).read_bytes())
     by_fold, without_shenzhen = _fit_on_searches(work, parts, searches)
+    sets.cohort.save(work / "lesion.json")
     figures.print_shenzhen("Shenzhen left out", dict.fromkeys(FOLDS, without_shenzhen), sets)
     figures.print_shenzhen("Shenzhen, five folds", by_fold, sets)
     figures.print_accuracy("Muscle", {work / "shipped": sets.muscle})
@@ -138,12 +158,17 @@ def _fit_on_searches(
     rest = {fold: [each for each in searches if each.fold != fold] for fold in FOLDS}
     verifiers = {fold: fit_verifier(rest[fold]) for fold in FOLDS}
 
+    corrections = {fold: correction(rest[fold]) for fold in FOLDS}
+    stills = [each for each in searches if each.source == STILLS and not each.varied]
+    curve = fit_curve(stills, corrections, parts.curve)
+
     def bar(among: Sequence[Search]) -> Bar:
         return fit_bar(among, [each.confidence(verifiers[each.fold or 0]) for each in among])
 
     parts.write(
         work / "shipped",
         bar(searches),
+        curve,
         verifier=fit_verifier(searches),
         correction=correction(searches),
     )
@@ -151,14 +176,15 @@ def _fit_on_searches(
         fold: parts.write(
             work / f"without-fold-{fold}",
             bar(rest[fold]),
+            curve,
             verifier=verifiers[fold],
-            correction=correction(rest[fold]),
+            correction=corrections[fold],
         )
         for fold in FOLDS
     }
     verifier = fit_verifier([each for each in searches if each.source in OUTLINED_SETS])
     its_bar = fit_bar(searches, [each.confidence(verifier) for each in searches])
-    return by_fold, parts.write(work / "without-shenzhen", its_bar, verifier=verifier)
+    return by_fold, parts.write(work / "without-shenzhen", its_bar, parts.curve, verifier=verifier)
 
 
 def _kept(path: Path, write: Callable[[Path], None]) -> Path:

@@ -6,15 +6,15 @@ report, and the correction adjusts the score of malignancy.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from senometry.arrays import Floats
-from senometry.lesion.scoring import Linear
+from senometry.lesion.scoring import LesionCalibration, Linear
 from senometry.lesion.tiers import PLAIN_CUES, Bar
-from senometry.training.lesion.calibration import low_quantile
+from senometry.training.lesion.calibration import fit_calibration, low_quantile
 from senometry.training.lesion.decisions import FALSE_OUTLINES, logistic_rule
 
 _FALSE_IN_TEN = 0.005
@@ -81,14 +81,14 @@ def fit_verifier(searches: Sequence[Search]) -> Linear:
 
 
 def fit_bar(searches: Sequence[Search], confidences: Sequence[float]) -> Bar:
-    """The bar that holds on the worst source's normal scans.
+    """The bar that holds on the worst source's normal scans, and on their variants.
 
     Each of the ``confidences`` must come from a verifier that was fitted without that patient.
     """
     normals = defaultdict(list)
     for search, confidence in zip(searches, confidences, strict=True):
         if search.label == "normal":
-            normals[search.source].append(max(confidence, -6))
+            normals[search.source, search.varied].append(max(confidence, -6))
     sources = [np.array(each) for each in normals.values() if len(each) >= _FEWEST_NORMALS]
     single, in_ten = (
         max(-low_quantile(-source, share) for source in sources)
@@ -110,7 +110,7 @@ def fit_correction(searches: Sequence[Search], memorised: Sequence[str]) -> Line
     ]
     values = np.array([(each.score, *each.cues[PLAIN_CUES:]) for _, each in rows])
     weights = np.array(
-        [_MEMORISED_WEIGHT if search.source in memorised else 1 for search, _ in rows]
+        [_MEMORISED_WEIGHT if search.source in memorised else 1.0 for search, _ in rows]
     )
     weights *= [1 / 4 if search.varied else 1 / 2 for search, _ in rows]
     freedom = np.append(1, np.full(values.shape[1] - 1, _CORRECTION_FREEDOM))
@@ -118,3 +118,20 @@ def fit_correction(searches: Sequence[Search], memorised: Sequence[str]) -> Line
     fitted = logistic_rule(values, malignant, freedom, weights)
     correction = fitted.weights[1:] / fitted.weights[0]
     return Linear(weights=correction, bias=np.array(-correction @ values[:, 1:].mean(axis=0)))
+
+
+def fit_curve(
+    searches: Sequence[Search], corrections: Mapping[int, Linear], base: LesionCalibration
+) -> LesionCalibration:
+    """The curve halfway between ``base`` and the one that fits a hospital new to the network.
+
+    A network is too sure of itself away from home. ``corrections`` has, for each fold of
+    ``searches``, one that was fitted without it.
+    """
+    scores, malignant = [], []
+    for search in searches:
+        for sighting in search.sightings[:1]:
+            added = corrections[search.fold or 0](sighting.cues[PLAIN_CUES:])
+            scores.append(sighting.score + float(added))
+            malignant.append(search.label == "malignant")
+    return fit_calibration("", np.array(scores), np.array(malignant)).carried(base, base)
