@@ -45,8 +45,13 @@ def worklist(request: Request, node: Node, user: Visitor, after: OptionalId = No
             selection, error = Selection(), str(wrong)
         else:
             found = lists.following(session, selection, after, PAGE + 1)
-            all_here = after is None and len(found) <= PAGE
-            matches = len(found) if all_here else lists.count(session, selection)
+            if after is not None:
+                matches = lists.count(session, selection)
+            elif len(found) > PAGE:
+                # Counting on from this page spares a search a second pass over what it has read.
+                matches = len(found) + lists.count(session, selection, found[-1].id)
+            else:
+                matches = len(found)
         studies = found[:PAGE]
         study_ids = [study.id for study in studies]
         values = {
@@ -70,6 +75,7 @@ def worklist(request: Request, node: Node, user: Visitor, after: OptionalId = No
         studies=studies,
         matches=matches,
         most_counted=lists.MOST_COUNTED,
+        most_in_view=lists.MOST_IN_VIEW,
         first_page=after is None,
         more=len(found) > PAGE,
         **values,
