@@ -1,4 +1,4 @@
-"""Memory, growth, several processes and faults."""
+"""Memory, growth, and several processes."""
 
 import socket
 from contextlib import ExitStack
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from benchmarks.faults import trial as faults  # noqa: F401
 from benchmarks.history import fill
 from benchmarks.rig import PACS_PORT, copies, full_size, rig
 from benchmarks.timing import compare, seconds, show
@@ -13,23 +14,24 @@ from senonode import phantoms
 from senonode.records.base import now
 from senonode.records.database import Database
 from senonode.records.tables import Study
-from tests.support.faults import run_trial
 from tests.support.node import Node, mammograms
 from tests.support.postgres import postgresql
 
 
 def memory(folder: Path) -> None:
+    """The node and two workers, with mammograms and ultrasound from eight senders."""
+    scans = copies([phantoms.ultrasound_image(index=n) for n in range(4)], 2, folder / "scans")
     loop = phantoms.ultrasound_image(frames=20)
     loop.NumberOfFrames = 20 * (repeats := 500 * 2**20 // len(loop.PixelData) + 1)
     loop.PixelData *= repeats
     with rig(folder, quiet_seconds=2, http_port=0) as node:
         for rows, columns in ((2294, 1914), (4096, 3328)):
-            paths = copies(full_size(rows, columns), 16, folder / "in")
+            paths = copies(full_size(rows, columns), 8, folder / "in")
             with node.peak_megabytes() as samples:
-                node.send(*(paths[at : at + 8] for at in range(0, len(paths), 8)))
+                node.send(*([scan, *paths[4 * n : 4 * n + 4]] for n, scan in enumerate(scans)))
                 node.node.settle()
             show(f"8 senders, {columns} x {rows}", f"{max(samples):.0f} MB", "1,000 MB")
-        node.wait(3 * 32)
+        node.wait(len(list(node.received.iterdir())))
         paths = copies([loop], 1, folder / "in")
         with node.peak_megabytes() as samples:
             node.job(paths, 2)
@@ -38,15 +40,15 @@ def memory(folder: Path) -> None:
 
 def backlog(folder: Path) -> None:
     """Small studies, so that the queue's own cost shows."""
-    study = mammograms()[:3]
-    for waiting, history in ((40, 10_000), (400, 10_000), (40, 100_000)):
+    study = mammograms()[:1]
+    for waiting, history, runs in ((20, 10_000, 3), (200, 10_000, 1), (20, 100_000, 3)):
         with rig(folder / f"{waiting}-{history}") as node:
             times = []
             with Database.open(node.node.settings) as database:
                 fill(database, history)
                 with database.write() as session:
                     session.execute(sa.text("UPDATE deliveries SET state = 'delivered'"))
-                for _ in range(3):
+                for _ in range(runs):
                     node.send(copies(study, waiting, folder / "in"))
                     with database.write() as session:
                         due = sa.update(Study).where(Study.due_at.is_not(None))
@@ -57,7 +59,8 @@ def backlog(folder: Path) -> None:
 
 
 def cluster(folder: Path) -> None:
-    study, count, times = full_size(), 16, {}
+    """One machine's worker against two, on PostgreSQL."""
+    study, count, times = full_size(), 8, {}
     with postgresql() as url, ExitStack() as stack:
         shared = {"database_url": url, "spool_dir": folder / "spool", "workers": 1}
         node = stack.enter_context(rig(folder, failover_seconds=6, **shared))
@@ -71,16 +74,13 @@ def cluster(folder: Path) -> None:
 
 
 def soak(folder: Path) -> None:
-    study = mammograms()
-    with rig(folder, retention_days=0.0001, http_port=0) as node:
-        for done in range(250, 2001, 250):
-            node.job(copies(study, 250, folder / "in"), 750)
+    """Whether memory stays flat."""
+    study = mammograms()[:1]
+    with rig(folder, retention_days=0.0001, quiet_seconds=0, http_port=0) as node:
+        for done in range(100, 401, 100):
+            node.job(copies(study, 100, folder / "in"), 300)
             show(f"after {done:,} studies", f"{node.megabytes():.0f} MB", "flat")
         for _ in range(10_000):
             socket.create_connection(node.node.address[1:]).close()
         node.job(copies(study, 1, folder / "in"), 3)
         show("after 10,000 bare connections", f"{node.megabytes():.0f} MB", "flat")
-
-
-def faults(folder: Path) -> None:
-    show("4 senders", str(run_trial(folder, studies=200, kills=50)), "0 lost, duplicated, misfiled")

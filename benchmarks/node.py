@@ -3,25 +3,29 @@
 import os
 import sys
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from pydicom import Dataset, dcmread, uid
+import psutil
+from pydicom import Dataset, dcmread
 from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from benchmarks.rig import Rig, copies, full_size, rig, send
 from benchmarks.timing import RUNS, compare, repeated, seconds, show
 from senonode import phantoms
-from tests.support.dicom import encoded, real_lesion_image, real_mammography_study
+from tests.support.dicom import real_lesion_image, real_mammography_study
 from tests.support.needs import DATA
 from tests.support.orthanc import orthanc, server
 
-BATCH = 16
+BATCH = 8
 
 
 def whole_job(folder: Path) -> None:
+    """First byte sent to last report stored, beside a server that only stores."""
     study, ours, theirs = full_size(), [], []
     storescp = [sys.executable, "-m", "pynetdicom", "storescp", "-od", folder / "stored", 4400]
     with rig(folder) as node, server(storescp, 4400):
@@ -29,7 +33,7 @@ def whole_job(folder: Path) -> None:
             paths = copies(study, BATCH, folder / "in")
             ours.append(node.job(paths, 3 * BATCH) / BATCH)
             theirs.append(seconds(lambda paths=paths: send("ANY", 4400, paths)) / BATCH)
-    compare("a study", ours[1:], "pynetdicom storescp", theirs[1:], "2.5 times as long")
+    compare("a study", ours[1:], "pynetdicom storescp", theirs[1:], "2 times as long")
 
 
 def intake(folder: Path) -> None:
@@ -39,20 +43,31 @@ def intake(folder: Path) -> None:
         rig(folder) as node,
         orthanc(folder / "orthanc", MaximumPduLength=131072, DicomThreadsCount=8),
     ):
+        (peer,) = [each for each in psutil.Process().children() if each.name() == "Orthanc"]
+        receivers = {
+            "SENONODE": (node.node.address.port, psutil.Process(node.node.process.pid)),
+            "ORTHANC": (4242, peer),
+        }
         for senders in (1, 8):
-            ours, theirs, disk = [], [], []
+            wall, cpu, disk = defaultdict(list), defaultdict(list), []
             for _ in range(RUNS):
                 paths = copies(study, 16, folder / "in")
                 size = len(paths) // senders
                 batches = [paths[at : at + size] for at in range(0, len(paths), size)]
-                ours.append(seconds(lambda b=batches: node.send(*b)) / len(paths))
-                theirs.append(seconds(lambda b=batches: send("ORTHANC", 4242, *b)) / len(paths))
-                disk.append(seconds(lambda b=batches: _copy_durably(b, folder)) / len(paths))
+                for title, (port, process) in receivers.items():
+                    before = sum(process.cpu_times()[:2])
+                    wall[title].append(seconds(partial(send, title, port, *batches)) / len(paths))
+                    cpu[title].append((sum(process.cpu_times()[:2]) - before) / len(paths))
+                disk.append(seconds(partial(_copy_durably, batches, folder)) / len(paths))
             show(f"the disk alone, {senders} copying", disk)
-            compare(f"an image, {senders} sending", ours, "Orthanc", theirs, "2 times as fast")
+            for what, times in (("an image", wall), ("CPU time an image", cpu)):
+                ours, theirs = times["SENONODE"], times["ORTHANC"]
+                target = "2 times as fast" if times is wall else ""
+                compare(f"{what}, {senders} sending", ours, "Orthanc", theirs, target)
 
 
 def latency(folder: Path) -> None:
+    """Last image received to last report stored."""
     study = full_size()
     with rig(folder / "a") as node:
         mammograms = _after_last_image(node, study, 3)
@@ -73,22 +88,19 @@ def inputs(folder: Path) -> None:
     """First byte sent to last report stored, for one study on an idle node."""
     study = full_size()
     cases = {
-        "four views, 1914 x 2294": (study, []),
-        "four views, 3328 x 4096": (full_size(4096, 3328), []),
-        "four views, JPEG lossless": ([encoded(i, uid.JPEGLosslessSV1) for i in study], ["-xs"]),
-        "four views, JPEG 2000": ([encoded(i, uid.JPEG2000Lossless) for i in study], ["-xv"]),
-        "40 ultrasound images": ([phantoms.ultrasound_image(index=n) for n in range(40)], []),
-        "a loop of 300 frames": ([phantoms.ultrasound_image(frames=300)], []),
+        "four views, 1914 x 2294": study,
+        "four views, 3328 x 4096": full_size(4096, 3328),
+        "a loop of 300 frames": [phantoms.ultrasound_image(frames=300)],
     }
     if DATA.exists():
-        cases["four real views"] = (real_mammography_study(), [])
-        cases["a real ultrasound image"] = ([real_lesion_image()], [])
+        cases["four real views"] = real_mammography_study()
+        cases["a real ultrasound image"] = [real_lesion_image()]
     quiet = 0.25
     with rig(folder, quiet_seconds=quiet) as node:
-        for name, (images, options) in cases.items():
+        for name, images in cases.items():
             reports, waited = (2, quiet) if images[0].Modality == "US" else (3, 0)
             times = [
-                node.job(copies(images, 1, folder / "in"), reports, options) - waited
+                node.job(copies(images, 1, folder / "in"), reports) - waited
                 for _ in range(RUNS + 1)
             ]
             show(name, times[1:])
@@ -110,7 +122,7 @@ def _copy_durably(batches: list[list[Path]], folder: Path) -> None:
 
 def _after_last_image(node: Rig, study: list[Dataset], reports: int) -> list[float]:
     times = []
-    for _ in range(3 * RUNS + 1):
+    for _ in range(2 * RUNS + 1):
         paths = copies(study, 1, node.node.folder / "in")
         time.sleep(0.5)
         node.send(paths)

@@ -17,7 +17,7 @@ from senonode.delivery.courier import Courier
 from senonode.delivery.kinds import transport_to
 from senonode.engine import analysis, jobs
 from senonode.engine.parts import Engine
-from senonode.engine.workers import WorkerLostError, WorkerPool
+from senonode.engine.workers import WorkerLostError, WorkerPool, share_one_heap
 from senonode.engine.workflows import Workflows
 from senonode.intake.listener import Listener
 from senonode.intake.receiver import Receiver
@@ -38,6 +38,7 @@ _WARM_UP_SECONDS = 300
 def run(settings: Settings, *, listen: bool) -> None:
     """Run until SIGTERM or SIGINT. ``senonode worker`` is a node that does not ``listen``."""
     os.umask(0o077)
+    share_one_heap()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

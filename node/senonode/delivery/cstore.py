@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
+from itertools import product
 
 from pydicom import dcmread
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
@@ -36,9 +37,10 @@ class CStoreTransport:
     @contextmanager
     def connect(self, parcels: Sequence[Parcel]) -> Iterator[Callable[[Parcel], None]]:
         """Open an association for the parcels' classes."""
-        syntaxes: list[str | UID] = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
+        # A context for each syntax, so that the stored one is used wherever it is accepted.
+        syntaxes = ExplicitVRLittleEndian, ImplicitVRLittleEndian
         classes = {parcel.report.sop_class_uid for parcel in parcels if parcel.report}
-        contexts = [build_context(sop_class, syntaxes) for sop_class in sorted(classes)]
+        contexts = [build_context(*pair) for pair in product(sorted(classes), syntaxes)]
         with self._associate(contexts, self.destination.timeout_seconds) as assoc:
             yield partial(self._send, assoc)
 
@@ -59,16 +61,19 @@ class CStoreTransport:
         return associate(self.ae_title, peer, contexts, tls=tls, timeout_seconds=seconds)
 
     def _send(self, assoc: Association, parcel: Parcel) -> None:
-        assert parcel.report is not None
+        assert parcel.report and parcel.file
         sop_class = UID(parcel.report.sop_class_uid)
-        if sop_class not in {context.abstract_syntax for context in assoc.accepted_contexts}:
+        contexts = [each for each in assoc.accepted_contexts if each.abstract_syntax == sop_class]
+        if not contexts:
             raise RefusedError(f"The destination does not accept {sop_class.name}.")
-        dataset = dcmread(BytesIO(parcel.read()))
+        content = parcel.read()
+        as_stored = any(ExplicitVRLittleEndian in each.transfer_syntax for each in contexts)
+        report = parcel.file if as_stored else dcmread(BytesIO(content))
         parcel.last_check()
         if not assoc.is_established:
             raise UnreachableError(f"{self.destination.address} ended the association.")
         with deadline([connection_of(assoc)], self.destination.timeout_seconds):
-            status = assoc.send_c_store(dataset).get("Status")
+            status = assoc.send_c_store(report).get("Status")
         if status is None:
             raise UnconfirmedError("The destination aborted, or did not answer in time.")
         if status != _ALREADY_THERE and code_to_category(status) not in ("Success", "Warning"):

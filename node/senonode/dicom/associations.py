@@ -49,6 +49,8 @@ def application_entity(title: str, timeout_seconds: float) -> AE:
     # They would put names into log records, and pynetdicom has these switches only globally.
     _config.LOG_HANDLER_LEVEL = "none"
     _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+    # A file that is named to ``send_c_store`` then goes as it is, without being decoded.
+    _config.STORE_SEND_CHUNKED_DATASET = True
     entity = _Entity(title)
     entity.implementation_version_name = f"SENONODE_{__version__}"[:16]
     entity.maximum_pdu_size = MAXIMUM_PDU_BYTES

@@ -1,9 +1,11 @@
 """Worker processes, so that an image that crashes or hangs a decoder costs only that image."""
 
+import ctypes
 import importlib
 import logging
 import multiprocessing
 import os
+import platform
 import queue
 import signal
 import threading
@@ -23,6 +25,8 @@ from senonode.errors import SenonodeError, UnreadableError
 from senonode.logs import configure_logging, describe
 
 T = TypeVar("T")
+
+_M_ARENA_MAX = -8
 
 
 class WorkerLostError(SenonodeError):
@@ -144,12 +148,19 @@ class _Worker:
         return result
 
 
+def share_one_heap() -> None:
+    """glibc gives each thread a heap, and what one thread has freed is of no use to the next."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def _work(pipe: Connection) -> None:
     # A signal to the whole process group is for the parent, which lets running jobs finish.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # Processes give the parallelism; BLAS threads on top of them only contend.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    share_one_heap()
     configure_logging(logging.WARNING)
     threading.Thread(target=_follow_parent, daemon=True).start()
     importlib.import_module("senonode.assess")

@@ -137,7 +137,7 @@ class Workflows:
                 idle_seconds=write_seconds(self._settings),
             )
         else:
-            engine = sqlite.engine_for(self._file, durable=False)
+            engine = sqlite.engine_for(self._file)
         DBOS(
             config={
                 "name": "senonode",

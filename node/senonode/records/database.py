@@ -35,7 +35,7 @@ _SPILL = "SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 4
 
 
 class UnconfirmedCommitError(sa.exc.OperationalError):
-    """The connection broke during a commit, which may have gone through all the same."""
+    """The connection or the disk broke during a commit, which may have gone through."""
 
 
 class Database:
@@ -130,6 +130,11 @@ class Database:
                 if error.connection_invalidated and error.orig:
                     raise UnconfirmedCommitError(None, None, error.orig) from None
                 raise
+        if self.is_sqlite:
+            try:
+                sqlite.sync(self.engine)
+            except OSError as error:
+                raise UnconfirmedCommitError(None, None, error) from None
 
     @contextmanager
     def statements(self) -> Iterator[sa.Connection]:

@@ -144,8 +144,9 @@ def test_reports_are_proposed_as_listed(make_site, pacs):
     withdraw(site.database, 1, "A test", actor="test")
     site.work()
     assert {context.abstract_syntax for context in pacs.contexts} == set(uids("Classes sent"))
-    for context in pacs.contexts:
-        assert context.transfer_syntax == uids("Syntaxes proposed")
+    assert {tuple(context.transfer_syntax) for context in pacs.contexts} == {
+        (syntax,) for syntax in uids("Syntaxes proposed")
+    }
 
 
 def test_the_archive_is_asked_as_listed(pacs, make_site):

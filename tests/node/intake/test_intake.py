@@ -41,13 +41,14 @@ def test_echo(site):
         assert assoc.send_c_echo().Status == 0
 
 
-def test_success_comes_after_the_file_and_its_folder_are_synced(site, monkeypatch):
+def test_success_comes_after_the_file_its_folder_and_its_record_are_synced(site, monkeypatch):
     synced, fsync = [], os.fsync
     monkeypatch.setattr(os, "fsync", lambda fd: (fsync(fd), synced.append(os.fstat(fd).st_ino)))
     image = phantoms.ultrasound_image()
     assert site.send([image]) == [0]
     (file,) = site.files()
-    assert synced == [file.stat().st_ino, file.parent.stat().st_ino]
+    log = site.settings.data_dir / "records.sqlite-wal"
+    assert synced == [each.stat().st_ino for each in (file, file.parent, log)]
     assert dcmread(file).PixelData == image.PixelData
     assert [(e.actor, e.action) for e in site.rows(AuditEvent)] == [("DEMOPACS@127.0.0.1", "sent")]
 

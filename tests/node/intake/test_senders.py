@@ -144,8 +144,7 @@ def test_an_object_with_a_faulty_uid_is_answered_and_reported(site, pacs, instan
         sender.answer()
         response = sender.store(image)
     assert response.Status == 0 and "AffectedSOPInstanceUID" not in response
-    with faults_allowed():
-        site.work()
+    site.work()
     assert site.rows(Image)[0].sop_instance_uid == instance
     assert [each.state for each in site.rows(Delivery)] == ["delivered"] * 2
 
