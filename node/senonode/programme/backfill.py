@@ -192,7 +192,9 @@ class Fetcher:
         if self.method == "get":
             receiver = Receiver(self.settings, self.database, self.spool)
         unmarked = self.method == "move" and not self._marks_its_moves
-        with ledger.asking(self.database, study_uid, silent=wanted.silent, unmarked=unmarked):
+        with ledger.asking(
+            self.database, self.spool, study_uid, silent=wanted.silent, unmarked=unmarked
+        ):
             uids = None if series is None else [each.uid for each in series]
             sent = self.archive.retrieve(study_uid, uids, receiver)
             needed = {instance for each in series or () for instance in each.needed or ()}
@@ -211,7 +213,7 @@ class Fetcher:
             if request.arrivals + len(unusable) > came:
                 came, self._astray = request.arrivals + len(unusable), 0
                 deadline = time.monotonic() + PATIENCE_SECONDS
-            if request.arrivals and request.expected_until is None:
+            if request.arrivals and request.lock_file is None:
                 self._marks_its_moves = True
             if came and came >= expected and not missing:
                 return

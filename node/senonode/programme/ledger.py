@@ -1,22 +1,18 @@
 """What the node holds of the archive's studies, and what it has asked the archive for."""
 
-import threading
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from senonode.domain.topics import TOPICS, Modality
-from senonode.records.archive import ArchiveStudy, ErasedStudy, digest
+from senonode.records.archive import ArchiveStudy, ErasedStudy, digest, locked_file
 from senonode.records.base import now
 from senonode.records.database import Database
+from senonode.records.spool import Spool
 from senonode.records.tables import Delivery, Image, Report, Study
-
-_EXPECTED_FOR = timedelta(seconds=10)
-_RENEW_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -66,35 +62,22 @@ def unusable(session: Session, instances: Collection[str]) -> set[str]:
 
 
 @contextmanager
-def asking(database: Database, study_uid: str, *, silent: bool, unmarked: bool) -> Iterator[None]:
+def asking(
+    database: Database, spool: Spool, study_uid: str, *, silent: bool, unmarked: bool
+) -> Iterator[None]:
     """A request to the archive, during which intake files what answers it as the archive's.
 
     ``unmarked`` says that the answer may look like live work. All of the study's objects are then
-    taken for the archive's, but only until the block ends or, if the process dies, for seconds.
+    taken for the archive's, but only until the block or the process ends.
     """
-    with database.write() as session:
-        request = _request(session, study_uid)
-        request.silent, request.retrieved, request.arrivals = silent, False, 0
-        request.expected_until = now() + _EXPECTED_FOR if unmarked else None
-        if silent:
-            session.execute(sa.update(Study).where(Study.uid == study_uid).values(silent=True))
-    expect = sa.update(ArchiveStudy).where(
-        ArchiveStudy.uid == study_uid, ArchiveStudy.expected_until.is_not(None)
-    )
-    ended = threading.Event()
-
-    def renew() -> None:
-        while not ended.wait(_RENEW_SECONDS):
-            with suppress(sa.exc.OperationalError), database.write() as session:
-                session.execute(expect.values(expected_until=now() + _EXPECTED_FOR))
-
-    threading.Thread(target=renew, name="archive-request", daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
+    with locked_file(spool) as lock_file:
         with database.write() as session:
-            session.execute(expect.values(expected_until=None))
+            request = _request(session, study_uid)
+            request.silent, request.retrieved, request.arrivals = silent, False, 0
+            request.lock_file = lock_file if unmarked else None
+            if silent:
+                session.execute(sa.update(Study).where(Study.uid == study_uid).values(silent=True))
+        yield
 
 
 def record_whole(database: Database, study_uid: str, listed_as: str | None) -> None:

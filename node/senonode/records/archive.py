@@ -1,12 +1,16 @@
 """The studies that the node has asked the archive for, and those that it must not ask for."""
 
+import fcntl
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from senonode.records.base import Base, now
+from senonode.records.base import Base
+from senonode.records.spool import Spool
 
 
 class ArchiveStudy(Base):
@@ -19,10 +23,10 @@ class ArchiveStudy(Base):
     """Its reports are not to be sent."""
     retrieved: Mapped[bool] = mapped_column(default=False)
     """All that was asked for has arrived."""
-    expected_until: Mapped[datetime | None]
-    """Until then, objects count as the archive's although they do not say so.
+    lock_file: Mapped[str | None]
+    """While this file in the spool is locked, objects count as the archive's without saying so.
 
-    The process that fetches keeps putting it off, so it lapses soon after that process dies.
+    The process that fetches holds the lock, so it ends with that process however that ends.
     """
     arrivals: Mapped[int] = mapped_column(default=0)
     """How many objects have come in answer to the request."""
@@ -48,7 +52,9 @@ _open_request = (
 )
 
 
-def claim(session: Session, study_uid: str, *, requested: bool) -> bool | None:
+def claim(
+    session: Session, study_uid: str, spool: Spool | None = None, *, requested: bool
+) -> bool | None:
     """Count an arriving object to its request. ``None`` if it is live work, else whether silent.
 
     ``requested`` is set when the object itself shows that the node asked for it: it came by the
@@ -59,11 +65,34 @@ def claim(session: Session, study_uid: str, *, requested: bool) -> bool | None:
         return None
     if requested:
         # This archive marks what it moves, so whatever comes unmarked is live work.
-        request.expected_until = None
-    elif request.expected_until is None or request.expected_until < now():
+        request.lock_file = None
+    elif request.lock_file is None or (spool and not _is_locked(spool, request.lock_file)):
         return None
     request.arrivals += 1
     return request.silent
+
+
+@contextmanager
+def locked_file(spool: Spool) -> Iterator[str]:
+    """The name of an empty file in the spool, which is locked until the block ends."""
+    name, file = spool.create()
+    try:
+        with file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield name
+    finally:
+        spool.delete([name])
+
+
+def _is_locked(spool: Spool, name: str) -> bool:
+    try:
+        with spool.path(name).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        return False
+    return False
 
 
 def forget(session: Session, study_uid: str) -> None:

@@ -1,5 +1,7 @@
 """Backfill and reconciliation, from a real Orthanc into a node's real parts."""
 
+import subprocess
+import sys
 import threading
 from datetime import date, timedelta
 
@@ -22,6 +24,17 @@ from tests.support.node import Node, mammograms, wait_for
 from tests.support.orthanc import orthanc
 
 TODAY = date.today()
+ASK_AND_WAIT = """
+import pathlib, sys
+from senonode.config import load_settings
+from senonode.programme.ledger import asking
+from senonode.records.database import Database
+from senonode.records.spool import Spool
+
+settings = load_settings(pathlib.Path(sys.argv[1]))
+with asking(Database.open(settings), Spool.open(settings), sys.argv[2], silent=True, unmarked=True):
+    input("Asked.\\n")
+"""
 
 
 def exam(seed, **attributes):
@@ -83,6 +96,19 @@ def test_a_rejection_note_in_the_archive_is_honoured(site, store, method):
     assert [image.reason_code for image in site.rows(Image)].count("rejected") == 2
 
 
+def test_a_signed_report_in_the_archive_restores_the_decision_silently(open_site, store, tmp_path):
+    first = open_site()
+    store.store(images := exam(1)[:2])
+    first.feed(images)
+    first.sign(category="a")
+    first.work()
+    reports = len(store.reports())
+    afresh = open_site(data_dir=tmp_path / "afresh")
+    assert fill(afresh) == 1
+    assert afresh.rows(Study)[0].reader_category == "a"
+    assert len(store.reports()) == reports
+
+
 def test_the_first_result_of_a_study_that_was_skipped_live_is_silent_too(site, store):
     images = exam(1)[:2]
     images[0].BreastImplantPresent = "YES"
@@ -123,7 +149,7 @@ def test_a_live_send_is_reported_after_a_backfill_that_failed(site, store):
 def test_a_live_send_is_reported_even_while_the_archive_is_sending(site, store):
     store.store(images := exam(1))
     uid = images[0].StudyInstanceUID
-    with ledger.asking(site.database, uid, silent=True, unmarked=True):
+    with ledger.asking(site.database, site.spool, uid, silent=True, unmarked=True):
         fetcher(site).archive.retrieve(uid, None, None)
         site.work()
         assert site.rows(Study)[0].category and store.reports() == []
@@ -131,12 +157,14 @@ def test_a_live_send_is_reported_even_while_the_archive_is_sending(site, store):
     assert len(store.reports()) == 1
 
 
-def test_the_request_of_a_process_that_died_lapses(site, store, monkeypatch):
+def test_a_live_send_is_reported_as_soon_as_the_backfill_is_killed(site, store):
     images = exam(1)
-    with ledger.asking(site.database, images[0].StudyInstanceUID, silent=True, unmarked=True):
+    command = [sys.executable, "-c", ASK_AND_WAIT, site.config, images[0].StudyInstanceUID]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
         assert site.feed(images[:2]).silent and store.reports() == []
-        monkeypatch.setattr(archive, "now", lambda: now() + timedelta(seconds=11))
-        site.feed(images)
+        process.kill()
+    site.feed(images)
     assert len(store.reports()) == 1
 
 

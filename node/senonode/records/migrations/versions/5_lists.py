@@ -112,7 +112,7 @@ def _index_figures() -> None:
 
 def _upgrade_requests() -> None:
     for column in (
-        sa.Column("expected_until", sa.DateTime()),
+        sa.Column("lock_file", sa.Text()),
         sa.Column("arrivals", sa.Integer(), nullable=False, server_default="0"),
         sa.Column("whole_as", sa.Text()),
         sa.Column("failures", sa.Integer(), nullable=False, server_default="0"),
