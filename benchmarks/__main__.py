@@ -28,7 +28,6 @@ BENCHMARKS = {
     "backfill": programme.backfill,
     "cluster": endurance.cluster,
     "soak": endurance.soak,
-    "faults": endurance.faults,
 }
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from benchmarks.faults import trial as faults  # noqa: F401
 from benchmarks.history import fill
 from benchmarks.rig import PACS_PORT, copies, full_size, rig
 from benchmarks.timing import compare, seconds, show

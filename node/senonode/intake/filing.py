@@ -95,7 +95,7 @@ def _file(session: Session, spool: Spool, arrival: Arrival, quiet: timedelta) ->
     header = arrival.header
     uid = header.reference.sop_instance_uid
     study = session.scalar(_study, {"uid": header.study_instance_uid})
-    silent = archive.claim(session, header.study_instance_uid, requested=arrival.requested)
+    silent = archive.claim(session, header.study_instance_uid, spool, requested=arrival.requested)
     earlier, present = None, []
     if study is None:
         study = _new_study(session, header, silent)
