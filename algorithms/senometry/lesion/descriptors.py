@@ -39,6 +39,7 @@ class Describer:
     def shape(
         self, features: Floats, suspicion: Floats
     ) -> Literal["oval", "round", "irregular"] | None:
+        """Oval, round or irregular; None if the model has no rule for it."""
         if "shape" not in self.rules:
             return None
         if self.rules["shape"](cues(features, suspicion)) > 0:
@@ -48,6 +49,7 @@ class Describer:
     def margin(
         self, features: Floats, suspicion: Floats
     ) -> Literal["circumscribed", "not circumscribed"] | None:
+        """Circumscribed or not; None if the model has no rule for it."""
         if "margin" not in self.rules:
             return None
         blurred = self.rules["margin"](cues(features, suspicion)) > 0

@@ -28,6 +28,7 @@ class Linear(ArrayState):
     bias: Floats
 
     def __call__(self, values: Floats) -> Floats:
+        """The value for one row of ``values``, or for each."""
         return np.asarray(values @ self.weights + self.bias)
 
 
@@ -39,6 +40,7 @@ class PaperClassifier:
     svm: Linear
 
     def __call__(self, features: Floats) -> Floats:
+        """The decision value for one lesion's ``FEATURES``."""
         return self.svm(self.subspace.project(features))
 
     def to_arrays(self) -> dict[str, Floats]:

@@ -30,6 +30,8 @@ class ChainFeatures(NamedTuple):
 
 
 class Ratios(NamedTuple):
+    """The paper's three ratios of an outline."""
+
     depth_to_width: float
     long_to_short: float
     convex_to_own_area: float

@@ -24,13 +24,16 @@ class Window(NamedTuple):
 
     @property
     def slices(self) -> tuple[slice, slice]:
+        """The rows and columns, to index a picture with."""
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
     @property
     def centre(self) -> tuple[float, float]:
+        """As ``(column, row)``."""
         return self.left + self.width / 2, self.top + self.height / 2
 
     def holds(self, x: float, y: float) -> bool:
+        """Whether the point lies inside."""
         return 0 <= x - self.left < self.width and 0 <= y - self.top < self.height
 
     def scaled(self, shape: tuple[int, ...], new_shape: tuple[int, ...]) -> "Window":
@@ -42,6 +45,7 @@ class Window(NamedTuple):
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Return the picture at that size, averaging areas where it shrinks."""
     shrinking = width <= pixels.shape[1] and height <= pixels.shape[0]
     method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=method))

@@ -55,12 +55,15 @@ class LesionMethod(Method):
     }
 
     def load(self, folder: Path | None, classifier: str, calibration: Path | None) -> LesionModel:
+        """The lesion model, as the node would load it."""
         return LesionModel.load(folder, classifier=classifier, calibration=calibration)
 
     def train(self, samples: Samples, out: Path, network: bool, progress: Progress) -> None:
+        """Fit the classifiers, and perhaps a network, into ``out``."""
         lesion.train(samples, out, network=network, progress=progress)
 
     def scores(self, model: LesionModel, samples: Samples, run: Run) -> list[Score]:
+        """For each row with a lesion, the score of the most suspicious one reported."""
         scores = []
         for row in by_row(read_images(model, samples, run)):
             score = joint_score(row)
@@ -74,17 +77,20 @@ class LesionMethod(Method):
     def calibrate(
         self, model: LesionModel, raw_scores: Floats, labels: NDArray[Any]
     ) -> LesionCalibration:
+        """A site's curve and threshold."""
         return lesion.calibrate(model, raw_scores, labels.tolist())
 
     def verdicts(
         self, model: LesionModel, calibration: LesionCalibration | None, raw_scores: Floats
     ) -> Floats:
+        """The probability and the paper's verdict for each raw score."""
         curve = calibration or model.calibration
         return np.array(
             [(curve.probability(raw), curve.impression(raw) == "malignant") for raw in raw_scores]
         )
 
     def objection(self, labels: NDArray[Any], before: Floats, after: Floats) -> str:
+        """Why the new threshold is unsafe: it loses sensitivity, or far too much specificity."""
         old, new = _rates(labels, before), _rates(labels, after)
         if new.sensitivity < min(old.sensitivity, LEAST_SENSITIVITY):
             return f"The probabilities gain, but sensitivity would fall to {new.sensitivity:.2f}."
@@ -94,15 +100,18 @@ class LesionMethod(Method):
         return ""
 
     def accuracy(self, model: LesionModel, samples: Samples, run: Run) -> Section:
+        """The accuracy by case, band, image and examination."""
         images = read_images(model, samples, run)
         if not images:
             raise run.omissions.nothing_left()
         return image_accuracy(images)
 
     def stored_accuracy(self, model: LesionModel, scores: Sequence[Score]) -> Section:
+        """The accuracy by case and band, from scores that the node stored."""
         return case_accuracy(model.calibration, scores)
 
     def paper(self, images: Sequence[Surveyed], run: Run) -> list[Section]:
+        """Robust PCA against PCA, on the readers' outlines."""
         drawn = [i.sample for i in images if i.sample.mask and i.sample.label != "normal"]
         rows = run.each("Measuring lesions", drawn, _features)
         if not rows:

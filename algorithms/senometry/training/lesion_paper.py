@@ -37,6 +37,8 @@ class Comparison:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LesionExperiments:
+    """The cross-validated scores of every classifier in the experiment."""
+
     comparisons: tuple[Comparison, ...]
     """Without those at which lambda is too small to leave any low-rank part."""
     unreduced: Floats

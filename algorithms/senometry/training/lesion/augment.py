@@ -20,9 +20,11 @@ class Scene:
     mask: Pixels
 
     def crop(self, window: Window) -> "Scene":
+        """The part of both that lies in ``window``."""
         return Scene(self.pixels[window.slices], self.mask[window.slices])
 
     def columns(self, index: np.ndarray) -> "Scene":
+        """Both, made of the columns at ``index`` in that order."""
         return Scene(self.pixels.take(index, axis=1), self.mask.take(index, axis=1))
 
 

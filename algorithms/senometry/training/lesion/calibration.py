@@ -30,6 +30,7 @@ def calibrate(
 
 
 def require_both_classes(malignant: np.ndarray, purpose: str) -> None:
+    """Raise ``TrainingDataError``, naming ``purpose``, if either class has too few lesions."""
     cancers = int(np.sum(malignant))
     if min(cancers, len(malignant) - cancers) < FEWEST_OF_A_CLASS:
         raise TrainingDataError(

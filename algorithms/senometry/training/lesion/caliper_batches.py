@@ -37,7 +37,8 @@ class _Background:
         known = np.ones_like(image.pixels)
         if sample.mask:
             reach = np.ones((2 * _REAL_CALIPER_REACH + 1,) * 2, np.uint8)
-            known -= cv2.morphologyEx(sample.mask().astype(np.uint8), cv2.MORPH_GRADIENT, reach)
+            edge = cv2.morphologyEx(sample.mask().astype(np.uint8), cv2.MORPH_GRADIENT, reach)
+            known[edge > 0] = 0
         located = np.empty((0, 2))
         if teacher is not None:
             located = teacher.find(image, Window(0, 0, *known.shape[::-1]))
@@ -76,7 +77,8 @@ class CaliperBatches:
         canvas, known, real = self._tissue(side, rng)
         for _ in range(rng.integers(4)):
             draw_clutter(canvas, rng)
-        clear, faint = list(real * SIDE), []
+        clear = list(real * SIDE)
+        faint: list[Floats] = []
         cells = rng.permutation(16)[: 2 * rng.integers(4)]
         places = (np.column_stack(divmod(cells, 4)) + rng.uniform(0.15, 0.85, (len(cells), 2))) / 4
         for ends in (np.floor(places * side) + 0.5).reshape(-1, 2, 2):

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
+from senometry.arrays import Floats
 from senometry.lesion.calipers import CaliperFinder
 from senometry.lesion.model import ARRAYS_FILE, CALIPERS_FILE, EMBEDDING_FILE, NETWORK_FILE
 from senometry.lesion.scoring import LesionCalibration, Linear, PaperClassifier, Scorer, stored_rule
@@ -61,7 +62,7 @@ class _Parts:
     def write(self, out: Path, bar: Bar, curve: LesionCalibration, **rules: Linear) -> Path:
         """Write the base with these ``rules`` in place of any verifier and correction."""
         out.mkdir(exist_ok=True)
-        arrays = {}
+        arrays: dict[str, Floats] = {}
         for name, rule in rules.items():
             arrays |= rule.to_arrays(f"{name}_")
         np.savez(out / EMBEDDING_FILE, allow_pickle=False, **arrays)
