@@ -98,7 +98,7 @@ def backup(file: BackupFile, data_dir: DataDir = None, config: ConfigFile = None
     from senonode.records.backup import back_up
 
     back_up(load_settings(config, data_dir=data_dir), file)
-    print(f"Backed up the records to {file}. It names patients; only you can read it.")
+    print(f"Backed up the records to {file.absolute()}. It names patients, so it is private.")
 
 
 def restore(

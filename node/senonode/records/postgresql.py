@@ -27,6 +27,8 @@ def engine_for(url: str, *, patience: float = math.inf, idle_seconds: float = 0)
     except (ValueError, sa.exc.ArgumentError):
         raise SetupError("database_url must be postgresql://USER:PASSWORD@HOST/DATABASE.") from None
     options = f"-c idle_in_transaction_session_timeout={idle_seconds * 1000:.0f}"
+    # The default is for spinning disks, and makes a search scan the table and not its small index.
+    options += " -c random_page_cost=1.1"
     if patience < math.inf:
         # The server need not finish what nobody waits for.
         options += f" -c statement_timeout={patience * 1000:.0f}"

@@ -15,6 +15,7 @@ from senonode.records.database import Database
 from senonode.records.tables import Executor, Study
 from tests.support.disks import full, small_disk
 from tests.support.faults import children, evidence
+from tests.support.hospital import Held, views
 from tests.support.node import Node, get, mammograms, wait_for
 from tests.support.postgres import postgresql_server
 
@@ -107,3 +108,42 @@ def test_a_process_that_stops_inside_a_transaction_holds_the_others_up_only_brie
                 with other.write() as session:
                     session.execute(sa.text("SET LOCAL lock_timeout = '60s'"))
                     assert session.scalar(take) == "a"
+
+
+def test_a_node_paused_past_failover_sends_nothing_preliminary_after_the_final(
+    tmp_path, make_site, ris
+):
+    with postgresql_server() as server:
+        shared = {
+            "database_url": server.url,
+            "spool_dir": tmp_path / "spool",
+            "destinations": [ris.destination(max_age_days=36500)],
+        }
+        other = make_site(**shared)
+        other.send([*views("A"), *views("B", seed=2, StudyInstanceUID="2.25.2")])
+        other.analyse()
+
+        class PausingAtTheFirst(list):
+            def append(self, message):
+                if not self:
+                    node.process.send_signal(signal.SIGSTOP)
+                super().append(message)
+
+        # It is stopped with both messages in hand, and the first unacknowledged.
+        ris.messages = PausingAtTheFirst()
+        node = Node(tmp_path / "paused", "worker", **shared)
+        with ExitStack() as stack:
+            stack.callback(node.stop)
+            try:
+                wait_for(lambda: ris.messages)
+                other.deliver()
+                for study in (1, 2):
+                    other.sign(study=study, category="c")
+                other.deliver()
+                before = len(ris.messages)
+            finally:
+                node.process.send_signal(signal.SIGCONT)
+            wait_for(lambda: node.events("delivery.done"))
+            node.settle()
+    assert ris.held() == {(name, "density"): Held("c", True) for name in "AB"}
+    assert {status for _, status, _ in ris.history()[before:]} <= {"F", "C"}
