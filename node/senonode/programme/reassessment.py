@@ -1,9 +1,8 @@
 """Applying the present model and calibration to stored studies.
 
 Stored scores are rescored here, in bulk. A study whose images must be read again, or whose result
-is to be sent, is left for ``handover`` to the running node.
-Each study names the model and calibration that made its result, so a run needs no record of its
-own to be resumed.
+is to be sent, is left for ``handover``. Each study names the model and calibration that made its
+result, so a run needs no record of its own to be resumed.
 """
 
 from collections import Counter
@@ -17,6 +16,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from senonode.assess.rescoring import Rescorer
 from senonode.config import Settings
+from senonode.domain.assessment import Assessment
 from senonode.domain.topics import TOPICS, Topic
 from senonode.engine import life, publishing, routing
 from senonode.errors import SetupError
@@ -169,44 +169,56 @@ class Reassessment:
         before = answers(study)
         outdated = [topic for topic in TOPICS if self.is_outdated(study, topic)]
         latest = results.latest_results(study)
-        statements = {topic: result.statement for topic, result in latest.items()}
-        withheld: dict[Topic, Mapping[str, str]] = {t: r.withheld for t, r in latest.items()}
-        readings = {
-            topic: self._rescorers[topic].rescored(each.assessment)
-            if topic in outdated
-            else each.assessment
-            for topic, each in statements.items()
-            if not each.withdrawal
-        }
-        if study.state == "skipped" or None in readings.values():
+        decisions = self._decide(study, latest, outdated)
+        if decisions is None:
             source: Source = "spool" if _has_its_images(study) else "archive"
             self._leave_to_node(ForNode(study.id, source, False, before))
             return None
+        statements = {topic: result.statement for topic, result in latest.items()}
+        withheld = {topic: result.withheld for topic, result in latest.items()}
+        for topic, decision in decisions.items():
+            statements[topic] = decision.steps[-1].statement
+            withheld[topic] = dict(decision.withheld)
+        listed = results.listed_values(statements)
+        if any(map(_concerns_a_destination, decisions.values())):
+            self._leave_to_node(ForNode(study.id, "scores", not outdated, before), listed)
+            return None
+        if not outdated:
+            self.summary.up_to_date += 1
+            return None
+        listed["withheld"] = routing.withheld_in_words(withheld.values())
+        rows = [
+            results.result_values(statements[topic])
+            | {"study_id": study.id, "withheld": withheld[topic]}
+            for topic in decisions
+        ]
+        version = (study.analyses, study.generation, None, study.results[-1].id)
+        return _Rescored(study.id, version, before, rows, listed)
 
-        rows, sends = [], False
-        for topic, reading in readings.items():
-            assert reading is not None
+    def _decide(
+        self, study: Study, latest: Mapping[Topic, Result], outdated: Sequence[Topic]
+    ) -> dict[Topic, life.Decision] | None:
+        """The engine's decision on each topic that changes; ``None`` if that takes the images."""
+        if study.state == "skipped":
+            return None
+        decisions = {}
+        for topic, result in latest.items():
+            statement = result.statement
+            if statement.withdrawal:
+                continue
+            reading: Assessment | None = statement.assessment
+            if topic in outdated:
+                reading = self._rescorers[topic].rescored(statement.assessment)
+            if reading is None:
+                return None
             occasion = life.Occasion(
-                today=date.today(), reassess=True, release=self.send, prior=statements[topic].prior
+                today=date.today(), reassess=True, release=self.send, prior=statement.prior
             )
             routes = publishing.routes_of(self.settings, study, topic, reading) if self.send else []
             history = results.history_of(study, topic)
-            decision = life.decide(topic, reading, history, routes, occasion)
-            sends = sends or bool(decision.cancel) or any(step.to for step in decision.steps)
-            if decision.steps:
-                statements[topic], withheld[topic] = decision.steps[-1].statement, decision.withheld
-                placed = {"study_id": study.id, "withheld": dict(decision.withheld)}
-                rows.append(results.result_values(statements[topic]) | placed)
-        listed = results.listed_values(statements)
-        if sends:
-            self._leave_to_node(ForNode(study.id, "scores", not outdated, before), listed)
-        elif outdated:
-            listed["withheld"] = routing.withheld_in_words(withheld.values())
-            version = (study.analyses, study.generation, None, study.results[-1].id)
-            return _Rescored(study.id, version, before, rows, listed)
-        else:
-            self.summary.up_to_date += 1
-        return None
+            if (decision := life.decide(topic, reading, history, routes, occasion)).steps:
+                decisions[topic] = decision
+        return decisions
 
     def _leave_to_node(self, each: ForNode, listed: Mapping[str, Any] | None = None) -> None:
         if not self._dry_run:
@@ -251,6 +263,10 @@ def _load(session: Session, study_ids: Sequence[int]) -> Sequence[Study]:
     with_history = selectinload(Study.results).undefer(Result.assessment_json)
     query = sa.select(Study).options(with_history.selectinload(Result.deliveries))
     return session.scalars(query.where(Study.id.in_(study_ids)).order_by(Study.id)).all()
+
+
+def _concerns_a_destination(decision: life.Decision) -> bool:
+    return bool(decision.cancel) or any(step.to for step in decision.steps)
 
 
 def _has_its_images(study: Study) -> bool:

@@ -52,9 +52,7 @@ _open_request = (
 )
 
 
-def claim(
-    session: Session, study_uid: str, spool: Spool | None = None, *, requested: bool
-) -> bool | None:
+def claim(session: Session, study_uid: str, spool: Spool, *, requested: bool) -> bool | None:
     """Count an arriving object to its request. ``None`` if it is live work, else whether silent.
 
     ``requested`` is set when the object itself shows that the node asked for it: it came by the
@@ -66,7 +64,7 @@ def claim(
     if requested:
         # This archive marks what it moves, so whatever comes unmarked is live work.
         request.lock_file = None
-    elif request.lock_file is None or (spool and not _is_locked(spool, request.lock_file)):
+    elif request.lock_file is None or not _is_locked(spool, request.lock_file):
         return None
     request.arrivals += 1
     return request.silent

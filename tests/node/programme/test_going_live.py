@@ -60,7 +60,8 @@ def test_from_a_silent_trial_to_going_live(network, ris, tmp_path):
             pacs.store(trial[:2])
             run(node, "backfill", "--from", 2020, "--to", 2020, "--per-hour", 1e9)
             await_results(node, WOMEN)
-            assert "kappa" in run(node, "evaluate", "density", labels).lower()
+            agreement = run(node, "evaluate", "density", labels, "--out", tmp_path / "report.html")
+            assert "kappa" in agreement.lower()
             run(node, "calibrate", "density", labels, "--out", calibration)
 
         # This one is stored while the node is being restarted.

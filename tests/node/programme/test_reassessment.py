@@ -1,5 +1,7 @@
 """Reassessment, with a node's real parts and a real Orthanc."""
 
+from contextlib import nullcontext
+
 import pytest
 import sqlalchemy as sa
 
@@ -20,6 +22,7 @@ from senonode.records.selection import Selection
 from senonode.records.tables import Image, Result, Study
 from tests.support.hospital import Held, on_pacs
 from tests.support.node import mammograms
+from tests.support.postgres import postgresql
 
 
 def exam(seed, **attributes):
@@ -137,9 +140,18 @@ def test_a_node_with_other_settings_is_found_out_before_it_sends(
     assert on_pacs(store.reports()) == {("P1", "density"): Held("d")}
 
 
-def test_what_happens_to_a_study_meanwhile_is_not_overwritten(open_site, calibrated, monkeypatch):
-    open_site().feed([*exam(1), *exam(2), *exam(3)])
-    site = open_site(**calibrated)
+@pytest.fixture(params=[nullcontext, postgresql], ids=["sqlite", "postgresql"])
+def records(request):
+    """The settings that choose the database."""
+    with request.param() as url:
+        yield {"database_url": url} if url else {}
+
+
+def test_what_happens_to_a_study_meanwhile_is_not_overwritten(
+    records, make_site, calibrated, monkeypatch
+):
+    make_site(send="none", **records).feed([*exam(1), *exam(2), *exam(3)])
+    site = make_site(send="none", **records, **calibrated)
     job = Reassessment(site.settings, site.database, send=False, dry_run=False)
 
     def store_late(planned, store=job._store):
