@@ -111,7 +111,7 @@ def result_in_words(statement: Statement, has_regions: bool) -> list[str]:
         probability = f"Probability of cancer: {findings.percent(lesion.probability):.2f} %"
         if review:
             return [probability, f"Reader's BI-RADS {review.overall}; software's probability"]
-        return [probability, f"corresponds to BI-RADS {lesion.band}"]
+        return [probability, f"Corresponds to BI-RADS {lesion.band}"]
     return [f"BI-RADS density {statement.category}"]
 
 

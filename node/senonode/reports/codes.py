@@ -258,9 +258,9 @@ def category_caption(category: Category, *, by_reader: bool) -> Code:
 def band_caption(band: Band, *, found: bool) -> Code:
     """The software's probability of cancer. ``found`` says that nobody marked the lesion."""
     if found:
-        meaning = f"Found by the software; corresponds to BI-RADS {band}"
+        meaning = f"Corresponds to BI-RADS {band}; found by software"
         return Code(f"RESULT-FOUND-{band}", PRIVATE, meaning)
-    return Code(f"RESULT-{band}", PRIVATE, f"Software's reading corresponds to BI-RADS {band}")
+    return Code(f"RESULT-{band}", PRIVATE, f"Corresponds to BI-RADS {band}; marked lesion")
 
 
 def decision_caption(decision: BiRads | Impression) -> Code:
