@@ -119,12 +119,12 @@ class RisListener(socketserver.ThreadingTCPServer):
         }
 
     def probabilities(self, patient_id):
-        """The probabilities of cancer that stand for a patient."""
+        """The probabilities of cancer that stand for the breasts of a patient."""
         return [
             value
             for each in self.filed()[patient_id, "lesion"]
             for (code, _), (value, _) in each.observations.items()
-            if code == PROBABILITY_OF_CANCER
+            if code.startswith("P-CANCER-")
         ]
 
 
