@@ -1,6 +1,7 @@
 """``senonode reassess``."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -72,6 +73,11 @@ def reassess(
     with Database.open(settings) as database:
         filters.explain_gaps(database, selection)
         run = Reassessment(settings, database, send=send, dry_run=dry_run)
+        if not (config or os.environ.get("SENONODE_CONFIG")) and run.would_drop_a_calibration():
+            raise SetupError(
+                "Stored results were made with a calibration, which this would take off them. "
+                "Name the node's settings with --config."
+            )
         chosen = run.choose(selection)
         if not dry_run:
             action = "reassessed-and-sent" if send else "reassessed"

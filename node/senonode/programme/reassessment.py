@@ -113,11 +113,13 @@ class Reassessment:
         self, settings: Settings, database: Database, *, send: bool, dry_run: bool
     ) -> None:
         modes = {each.send or settings.send for each in settings.routes.values()}
-        if send and not modes - {"none"}:
+        if send and modes == {"none"}:
             raise SetupError("No destination is sent anything. Change send, and restart the node.")
         self.summary = Summary()
         self.settings, self.database = settings, database
         self.send, self._dry_run = send, dry_run
+        # A node may have got its destination from a flag, and then only it knows the rules.
+        self._applies_rules = send and bool(settings.routes)
         self._rescorers = {topic: Rescorer(topic, settings.analysis) for topic in TOPICS}
         self.for_node: list[ForNode] = []
 
@@ -132,6 +134,14 @@ class Reassessment:
         chosen = sorted(number for number, outdated in rows if outdated or self.send)
         self.summary.up_to_date = len(rows) - len(chosen)
         return chosen
+
+    def would_drop_a_calibration(self) -> bool:
+        """Whether some stored result has a calibration, on a topic where the settings name none."""
+        plain = [topic for topic in TOPICS if not self._rescorers[topic].provenance.calibration]
+        calibrated = [_column(_COLUMNS[topic].calibration).is_not(None) for topic in plain]
+        with self.database.read() as session:
+            found = sa.exists().where(sa.or_(sa.false(), *calibrated)).select_from(Study)
+            return bool(session.scalar(sa.select(found)))
 
     def rescore(self, study_ids: Sequence[int], advance: Callable[[int], None]) -> None:
         """Do what stored scores allow. ``advance`` is told how many studies are done with."""
@@ -180,7 +190,10 @@ class Reassessment:
             statements[topic] = decision.steps[-1].statement
             withheld[topic] = dict(decision.withheld)
         listed = results.listed_values(statements)
-        if any(map(_concerns_a_destination, decisions.values())):
+        sends = any(map(_concerns_a_destination, decisions.values()))
+        if self.send and not self._applies_rules:
+            sends = any(withheld.values()) or not any(each.deliveries for each in study.results)
+        if sends:
             self._leave_to_node(ForNode(study.id, "scores", not outdated, before), listed)
             return None
         if not outdated:
@@ -211,10 +224,11 @@ class Reassessment:
                 reading = self._rescorers[topic].rescored(statement.assessment)
             if reading is None:
                 return None
+            release = self._applies_rules
             occasion = life.Occasion(
-                today=date.today(), reassess=True, release=self.send, prior=statement.prior
+                today=date.today(), reassess=True, release=release, prior=statement.prior
             )
-            routes = publishing.routes_of(self.settings, study, topic, reading) if self.send else []
+            routes = publishing.routes_of(self.settings, study, topic, reading) if release else []
             history = results.history_of(study, topic)
             if (decision := life.decide(topic, reading, history, routes, occasion)).steps:
                 decisions[topic] = decision

@@ -1,6 +1,7 @@
 """Reassessment, with a node's real parts and a real Orthanc."""
 
 from contextlib import nullcontext
+from copy import copy
 
 import pytest
 import sqlalchemy as sa
@@ -21,7 +22,7 @@ from senonode.records.images import study_files
 from senonode.records.selection import Selection
 from senonode.records.tables import Image, Result, Study
 from tests.support.hospital import Held, on_pacs
-from tests.support.node import mammograms
+from tests.support.node import mammograms, senonode
 from tests.support.postgres import postgresql
 
 
@@ -50,7 +51,7 @@ def reassess(monkeypatch):
 
     def run(site, node=None, send=False, dry_run=False, archive=True, **filters):
         monkeypatch.setattr(pacing, "pause", lambda *_: (node or site).work())
-        source, done = Archive.named(site.settings, None), []
+        source, done = Archive.named((node or site).settings, None), []
         fetcher = Fetcher(site.settings, site.database, site.spool, source, "move", 1e9)
         job = Reassessment(site.settings, site.database, send=send, dry_run=dry_run)
         chosen = job.choose(Selection.parse(filters))
@@ -174,6 +175,25 @@ def test_a_skipped_study_is_tried_again_only_when_asked_and_not_sent(open_site, 
     assert reassess(site).sources == {}
     assert reassess(site, view="skipped").changes == {("density", "none", "c"): 1}
     assert store.reports() == []
+
+
+def test_a_node_whose_destination_came_from_a_flag_sends_by_its_own_rules(
+    open_site, store, reassess
+):
+    open_site(send="none").feed(exam(1))
+    node = open_site()
+    node.feed(exam(2))
+    unaware = copy(node)
+    unaware.settings = node.settings.model_copy(update={"destinations": ()})
+    assert reassess(unaware, node, send=True, dry_run=True).sent == 1
+    assert reassess(unaware, node, send=True).sent == 1
+    assert len(store.reports()) == 2
+
+
+def test_a_calibration_is_not_taken_off_by_forgetting_the_settings(settings, add_study):
+    add_study(category="c", density_model="m", density_calibration="ours")
+    done = senonode("reassess", "--data-dir", settings.data_dir)
+    assert done.returncode == 2 and "--config" in done.stderr
 
 
 def test_sending_is_refused_while_the_settings_send_nothing(open_site, reassess):
