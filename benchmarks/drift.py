@@ -6,6 +6,7 @@
 import random
 from bisect import bisect
 from statistics import NormalDist, median
+from typing import Any
 
 from senometry.results import CATEGORIES, Category
 from senonode.programme.drift import REACH, find_shift
@@ -25,9 +26,11 @@ def _studies(count: int, dense: float, weekly_spread: float = 0) -> list[Categor
 
 def _first_alarm(new: list[Category], past: list[Category]) -> int | None:
     """After how many of the new studies the flag first goes up."""
-    series = new + past
+    # The letters of a string are counted many times quicker than those of a list.
+    series: Any = "".join(new + past)
     for seen in range(_LOOK_EVERY, len(new) + 1, _LOOK_EVERY):
-        if find_shift(series[len(new) - seen :][:REACH]):
+        newest = len(new) - seen
+        if find_shift(series[newest : newest + REACH]):
             return seen
     return None
 
