@@ -106,12 +106,14 @@ def test_a_damaged_workflow_database_is_rebuilt_at_the_start_and_at_work(tmp_pat
     jobs.write_bytes(b"SQLite format 3\0" + bytes(range(256)) * 99)
     with Node(tmp_path, pacs=pacs.address) as node:
         assert len(node.events("workflows.rebuilt")) == 1
-        with closing(sqlite3.connect(jobs)) as connection:
-            connection.execute("DROP TABLE workflow_status")
-        node.send([phantoms.ultrasound_image()])
-        node.settle()
-        assert len(node.events("workflows.rebuilt")) == 2
-    assert len(pacs.received) == 2
+        # The dispatcher meets the first loss, and only DBOS's own threads meet the second.
+        for seed, table in enumerate(("workflow_status", "operation_outputs")):
+            with closing(sqlite3.connect(jobs)) as connection:
+                connection.execute(f"DROP TABLE {table}")
+            node.send([phantoms.ultrasound_image(seed)])
+            node.settle(200)
+        assert len(node.events("workflows.rebuilt")) == 3
+    assert len(pacs.received) == 4
 
 
 def test_a_full_disk_refuses_and_the_node_recovers(tmp_path, pacs):

@@ -82,8 +82,13 @@ def _run(settings: "Settings", *, listen: bool) -> None:
 
     settings.check_serving()
     configure_logging()
+    from sqlalchemy.exc import DBAPIError
+
     from senonode.service import run
 
-    run(settings, listen=listen)
+    try:
+        run(settings, listen=listen)
+    except DBAPIError as error:
+        raise SetupError(f"Cannot use the database: {error.orig}") from None
     # Threads that wait out a delivery's backoff would hold up a normal exit. Their work is stored.
     os._exit(0)

@@ -31,6 +31,8 @@ _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _POLL_SECONDS = 0.25
 _STRANDED_SECONDS = 10
 _STUCK_SECONDS = 120
+_MOST_IDLE_ROUNDS = 240
+"""Rounds with work due and none begun: about twice the longest wait for a destination."""
 _BEATS = 6
 """Heartbeats in ``failover_seconds``."""
 
@@ -51,6 +53,7 @@ class Workflows:
         self._unreachable: set[str] = set()
         self._stranded_since: dict[str, float] = {}
         self._executors = 1
+        self._idle_rounds = 0
         self._dispatched_at = self._beat_at = self._steady_since = time.monotonic()
         self._workflows: dict[str, Callable[..., None]] = {}
 
@@ -192,6 +195,7 @@ class Workflows:
     @contextmanager
     def _working(self, key: str) -> Iterator[None]:
         self._busy.add(key)
+        self._idle_rounds = 0
         try:
             yield
         except Exception as error:
@@ -226,9 +230,16 @@ class Workflows:
         wanted: list[tuple[str, int | str]] = [("deliver", d) for d in self._due_destinations()]
         wanted += [("assess", study_id) for study_id in self._due_studies(window)]
         wanted = [(name, key) for name, key in wanted if f"{name}-{key}" not in self._busy]
+        if not wanted or self._busy:
+            self._idle_rounds = 0
         try:
+            # Damage that only DBOS's own threads meet shows as work that never starts.
+            if self._database.is_sqlite and self._idle_rounds > _MOST_IDLE_ROUNDS:
+                raise SenonodeError("Its workflows do not start.")
+            self._idle_rounds += 1
             return bool(wanted) and self._enqueue(wanted)
         except Exception as error:
+            self._idle_rounds = 0
             if not self._database.is_sqlite or _is_passing(error):
                 raise
             self._rebuild(error)
