@@ -7,12 +7,12 @@ result, so a run needs no record of its own to be resumed.
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import date
 from typing import Any, Literal
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session, load_only, selectinload
 
 from senonode.assess.rescoring import Rescorer
 from senonode.config import Settings
@@ -24,12 +24,12 @@ from senonode.programme.remarks import NO_BREAST_STUDY
 from senonode.records import results
 from senonode.records.database import Database
 from senonode.records.selection import Condition, Selection
-from senonode.records.tables import Result, Study
+from senonode.records.tables import Delivery, Result, Study
 
 Source = Literal["scores", "spool", "archive"]
 """What a study is reassessed from."""
 
-_BATCH = 250
+_BATCH = 500
 _NO_RESULT = "none"
 
 
@@ -274,8 +274,16 @@ def _column(name: str) -> sa.ColumnElement[Any]:
 
 
 def _load(session: Session, study_ids: Sequence[int]) -> Sequence[Study]:
-    with_history = selectinload(Study.results).undefer(Result.assessment_json)
-    query = sa.select(Study).options(with_history.selectinload(Result.deliveries))
+    """The studies with their history, but only the columns that a decision reads."""
+    made = [name for columns in _COLUMNS.values() for name in astuple(columns)]
+    names = ("state", "due_at", "analyses", "generation", *made)
+    query = sa.select(Study).options(
+        load_only(*(getattr(Study, name) for name in names)),
+        selectinload(Study.results)
+        .undefer(Result.assessment_json)
+        .selectinload(Result.deliveries)
+        .load_only(Delivery.destination, Delivery.state, Delivery.offered),
+    )
     return session.scalars(query.where(Study.id.in_(study_ids)).order_by(Study.id)).all()
 
 
