@@ -123,6 +123,10 @@ def check_report(viewer, statement, previews, report, shot: Path) -> Iterator[st
         absent = [w for w in result_in_words(statement, bool(images)) if w not in viewer.text()]
         return f"{absent} is not shown" if absent else None
 
+    # OHIF may paint a mammogram before it has the report's regions, and then not again by itself.
+    if viewer.until(unseen_words) and findings.density(statement):
+        print("    shown only after a redraw", flush=True)
+        viewer.redraw()
     yield viewer.until(unseen_words)
     if images:
         yield viewer.until(lambda: misplaced(viewer, images, previews, set()))
