@@ -5,6 +5,8 @@
 Each PATH is a file or folder with one study; without any, phantoms stand in for each kind of
 report. It needs the test extra, npm, Debian's chromium, orthanc and orthanc-dicomweb, and the
 right to make a network namespace. Screenshots go to --out. Exit status 1 means a fault.
+
+Run it on a quiet machine: on a busy one, OHIF at times leaves a mammogram's regions undrawn.
 """
 
 import argparse
@@ -123,10 +125,6 @@ def check_report(viewer, statement, previews, report, shot: Path) -> Iterator[st
         absent = [w for w in result_in_words(statement, bool(images)) if w not in viewer.text()]
         return f"{absent} is not shown" if absent else None
 
-    # OHIF may paint a mammogram before it has the report's regions, and then not again by itself.
-    if viewer.until(unseen_words) and findings.density(statement):
-        print("    shown only after a redraw", flush=True)
-        viewer.redraw()
     yield viewer.until(unseen_words)
     if images:
         yield viewer.until(lambda: misplaced(viewer, images, previews, set()))

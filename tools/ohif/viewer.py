@@ -83,13 +83,6 @@ class Viewer:
         """Accept OHIF's offer to make the rectangles its own, which puts them on every view."""
         self.page.locator("[data-cy=yes-hydrate-btn]").click()
 
-    def redraw(self):
-        """Resize the window a little and back."""
-        for change in (-8, 8):
-            size = self.page.viewport_size
-            self.page.set_viewport_size(size | {"width": size["width"] + change})
-            self.page.wait_for_timeout(1000)
-
     def until(self, fault: Callable[[], str | None]) -> str | None:
         """Wait for ``fault`` to find nothing, and return what it last found."""
         deadline = time.monotonic() + SETTLING_SECONDS
