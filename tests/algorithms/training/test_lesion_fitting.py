@@ -47,13 +47,16 @@ def test_calibration_refuses_unusable_labels(model, labels, cause):
 def test_serving_reads_real_scans_as_training_prepared_them(model, samples):
     # The shipped model was fitted on these patients: this guards the pipeline, not the accuracy.
     held = [sample for sample in samples if sample.fold == 1][::5]
-    scores, overlaps = [], []
+    scores, overlaps, reported = [], [], []
     for sample in held:
-        lesions, truth = model.read(sample.load()).lesions, sample.mask()
+        reading, truth = model.read(sample.load()), sample.mask()
+        lesions = reading.lesions or reading.doubtful
+        reported.append(bool(reading.lesions))
         scores.append(lesions[0].raw_score if lesions else -np.inf)
         overlaps.append(dice(fill(lesions[0].outline, truth.shape), truth) if lesions else 0)
     assert auc([sample.label == "malignant" for sample in held], scores) > 0.95
     assert np.mean(overlaps) > 0.87
+    assert np.mean(reported) > 0.93
 
 
 def test_a_site_fits_the_papers_classifier_without_torch(samples, tmp_path):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -10,15 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from senometry.agreement import auc, bootstrap, dice, proportion
-from senometry.errors import UnusableImageError
 from senometry.images import Sonogram
 from senometry.lesion import LesionModel, sample_frames
-from senometry.lesion.calipers import CaliperFinder
-from senometry.lesion.finder import Finder
+from senometry.lesion.measurements import crossed_measurements
 from senometry.lesion.outlines import fill, trace
-from senometry.lesion.scan import Scan
-from senometry.lesion.scanarea import find_scan_areas
-from senometry.modelfiles import Network
+from senometry.lesion.views import Window
 from senometry.training.lesion.accuracy import image_accuracy, read_images
 from senometry.training.lesion.graphics import CaliperStyle, diameters, draw_measurement
 from senometry.training.lesion.public import PublicSets, Samples
@@ -76,42 +73,39 @@ def print_loops(models: Mapping[int, Path], sets: PublicSets) -> None:
     _print_share("Loops of normal frames reported", hits, [frames[0].patient for frames in quiet])
 
 
-def print_measured(network: Network, calipers: CaliperFinder, samples: Samples) -> None:
-    """Print the Dice of ``network`` on the largest lesion, with drawn calipers and without."""
-    rows = defaultdict(list)
-    for sample in samples:
-        if sample.label != "normal" and sample.mask:
-            try:
-                overlaps = [_overlap(network, calipers, sample, count) for count in (0, 2)]
-            except UnusableImageError:
-                continue
-            rows[sample.source].append((sample.patient, *overlaps))
-    for source, of_source in rows.items():
-        patients, unaided, measured = map(np.array, zip(*of_source, strict=True))
-        print(f"\n{source}, by a network that never saw it")
-        _print_share("Measured lesions outlined", measured > 0, patients)
-        for title, values in (("with calipers", measured), ("without", unaided)):
-            print(f"   Dice {title}: {bootstrap(np.mean, values, patients=patients):.3f}")
+def print_measured(folder: Path, samples: Samples) -> None:
+    """Draw two crossed distances, in a random style, on each sample's lesion, and print the Dice.
+
+    The network has learnt these outlines. The oval through the located calipers owes it nothing.
+    """
+    model = LesionModel.load(folder)
+    lesions = [sample for sample in samples if sample.label != "normal"]
+    rows = Run().each("Measuring", lesions, partial(_measured, model))
+    patients, outlined, oval = map(np.array, zip(*rows, strict=True))
+    print("\nDrawn calipers")
+    _print_share("Lesions reported as measured", outlined > 0, patients)
+    for title, values in (("the outline", outlined), ("the oval alone", oval)):
+        print(f"   Dice of {title}: {bootstrap(np.mean, values, patients=patients):.3f}")
 
 
-def _overlap(
-    network: Network, calipers: CaliperFinder, sample: Sample[Sonogram], distances: int
-) -> float:
+def _measured(model: LesionModel, sample: Sample[Sonogram]) -> tuple[str, float, float]:
     assert sample.mask
     image, drawn = sample.load(), sample.mask()
     drawn = fill(trace(drawn)[0], drawn.shape)
     rng = np.random.default_rng(list(sample.name.encode()))
     shown = np.asarray(cv2.cvtColor(image.pixels, cv2.COLOR_GRAY2RGB), np.uint8)
     style = CaliperStyle.random(rng)
-    for ends in diameters(drawn.view(np.uint8), rng)[:distances]:
+    for ends in diameters(drawn.view(np.uint8), rng):
         draw_measurement(shown, ends, style, rng)
     grey = np.asarray(cv2.cvtColor(shown, cv2.COLOR_RGB2GRAY), np.uint8)
-    image = replace(image, pixels=grey, colour=shown)
-    area = max(find_scan_areas(image), key=lambda area: drawn[area.slices].sum())
-    scan = Scan.cut(image, area, calipers.find(image, area))
-    finder = Finder(network, scan.pixels)
-    found = finder.measured(scan.from_image(scan.calipers)) if distances else finder.unmarked()[:1]
-    return max((dice(each.mask, scan.cut_mask(drawn)) for each in found), default=0)
+    reading = model.read(replace(image, pixels=grey, colour=shown))
+    outlines = [fill(each.outline, drawn.shape) for each in reading.lesions if each.marked_by]
+    crossed, _ = crossed_measurements(np.reshape(reading.calipers, (-1, 2)))
+    ovals = [each.radii(Window(0, 0, *drawn.shape[::-1])) <= 1 for each in crossed]
+    outlined, oval = (
+        max((dice(mask, drawn) for mask in masks), default=0) for masks in (outlines, ovals)
+    )
+    return sample.patient, outlined, oval
 
 
 def _print_share(title: str, hits: Sequence[bool] | np.ndarray, patients: ArrayLike) -> None:

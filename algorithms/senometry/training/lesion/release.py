@@ -42,7 +42,8 @@ from senometry.training.lesion.verifier import (
 )
 from senometry.training.samples import no_progress
 
-_STAND_IN_SET, _STAND_IN_VIEWS = "bus-bra", 3_200
+_MEASURED_SET = "breast-lesions-usg"
+"""It has masks, and no calipers of its own."""
 
 
 @dataclass(frozen=True)
@@ -105,18 +106,15 @@ def release(data: Path, work: Path, base: Path | None) -> None:
     figures.print_shenzhen("Shenzhen, five folds", by_fold, sets)
     figures.print_accuracy("Muscle", {work / "shipped": sets.muscle})
     figures.print_loops(by_fold, sets)
-
-    seen = [case for case in outlined if case.sample.source == _STAND_IN_SET]
-    stand_in = _kept(work / "stand-in.onnx", partial(_train, seen, _STAND_IN_VIEWS))
-    unseen = [sample for sample in sets.outlined if sample.source != _STAND_IN_SET]
-    figures.print_measured(Network(stand_in.read_bytes()), finder, unseen)
+    measured = [sample for sample in sets.outlined if sample.source == _MEASURED_SET]
+    figures.print_measured(work / "shipped", measured)
 
 
 def _fit_base(work: Path, cases: Sequence[Case]) -> Path:
     """Train the network, and fit the classifiers on how five more read the fold that each lacks."""
 
     def trained(name: str, on: Sequence[Case]) -> Path:
-        return _kept(work / f"{name}.onnx", partial(_train, on, VIEWS_OF_EACH_IMAGE * len(on)))
+        return _kept(work / f"{name}.onnx", partial(_train, on))
 
     unseen: list[Observation] = []
     for fold in FOLDS:
@@ -129,7 +127,8 @@ def _fit_base(work: Path, cases: Sequence[Case]) -> Path:
     return base
 
 
-def _train(cases: Sequence[Case], views: int, path: Path) -> None:
+def _train(cases: Sequence[Case], path: Path) -> None:
+    views = VIEWS_OF_EACH_IMAGE * len(cases)
     export_network(fit_network(LesionNetwork(), cases, views, no_progress), path)
 
 
