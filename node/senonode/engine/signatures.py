@@ -4,6 +4,7 @@ A decision and its marks belong to the pictures that she saw. They survive late 
 identity and another model, and they never pass to other pictures.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import assert_never
@@ -31,7 +32,8 @@ def with_decision(topic: Topic, assessment: Assessment, signed: Sequence[Stateme
 def as_signed(statement: Statement) -> Statement | None:
     """The part of a statement that a reader's decision covers, if there is any."""
     review = statement.review
-    if review is None or not review.decides:
+    all_news = all(image.uid in statement.news for image in statement.reading.on(statement.topic))
+    if review is None or not review.decides or all_news:
         return None
 
     def covered(assessment: Assessment) -> Assessment:
@@ -114,7 +116,18 @@ class _Comparison:
             if image.uid in standing and image.breast not in bi_rads and not impression
         }
         unseen = {i.uid for i in self.assessment.images if i.lesions and i.uid not in standing}
+        unseen |= self._outlined_since(review)
         return review.replace(bi_rads=bi_rads, impression=impression), voided | unseen
+
+    def _outlined_since(self, review: Review) -> set[str]:
+        """Images that she left as they were, on which the PACS has since sent a further outline."""
+
+        def outlines(assessment: Assessment) -> Counter[str]:
+            images = assessment.images
+            return Counter(i.uid for i in images for lesion in i.lesions if lesion.drawn_by_reader)
+
+        more = outlines(self.assessment) - outlines(self.signature.assessment)
+        return set(more) - review.edits.images
 
     def _all_accounted_for(
         self, seen: list[ImageOutcome], standing: dict[str, ImageOutcome]
@@ -131,10 +144,11 @@ class _Comparison:
         self, review: Review, seen: list[ImageOutcome], standing: dict[str, ImageOutcome]
     ) -> Assessment | None:
         """The present reading, but with each picture that she saw as she saw it."""
+        as_seen = standing.keys() - self._outlined_since(review)
         hers = {
             image.uid: image
             for image in seen
-            if image.uid in standing and (review.decides or image.uid in review.edits.images)
+            if image.uid in as_seen and (review.decides or image.uid in review.edits.images)
         }
         images = [
             _relabelled(hers[image.uid], image) if image.topic and image.uid in hers else image

@@ -20,6 +20,7 @@ from senonode.records import outbox
 from senonode.records.audit import AuditEvent
 from senonode.records.base import now
 from senonode.records.tables import Delivery, Image, Result, Study
+from tests.support import markup
 from tests.support.dicom import changed, encoded
 from tests.support.faults import evidence
 from tests.support.hospital import (
@@ -209,6 +210,17 @@ def test_a_new_finding_goes_out_as_preliminary_beside_her_decision(hospital, pac
     hospital.work()
     assert [each.status for each in ris.filed()["A", "lesion"]] == ["C"]
     assert not hospital.rows(Study)[0].review_outdated
+
+
+def test_an_outline_from_the_pacs_is_news_on_an_image_that_she_has_seen(hospital, pacs, ris):
+    image = scan(0, None)
+    hospital.feed([image])
+    hospital.sign("lesion", bi_rads={"L": "1"})
+    hospital.work()
+    study = hospital.feed([markup.presentation_state(image, [*OUTLINE, OUTLINE[0]])])
+    assert (study.reader_left, study.review_outdated) == ("1", True)
+    assert on_pacs(pacs.received) == {("A", "lesion"): Held(1)}
+    assert [each.status for each in ris.filed()["A", "lesion"]] == ["F", "P"]
 
 
 def test_a_corrected_side_voids_that_breasts_decision_and_keeps_her_marks(hospital, pacs):
