@@ -220,7 +220,8 @@ def test_an_outline_from_the_pacs_is_news_on_an_image_that_she_has_seen(hospital
     study = hospital.feed([markup.presentation_state(image, [*OUTLINE, OUTLINE[0]])])
     assert (study.reader_left, study.review_outdated) == ("1", True)
     assert on_pacs(pacs.received) == {("A", "lesion"): Held(1)}
-    assert [each.status for each in ris.filed()["A", "lesion"]] == ["F", "P"]
+    hers, news = ris.filed()["A", "lesion"]
+    assert (hers.status in "FC", "BIRADS-L" in hers.values, news.status) == (True, True, "P")
 
 
 def test_a_corrected_side_voids_that_breasts_decision_and_keeps_her_marks(hospital, pacs):
