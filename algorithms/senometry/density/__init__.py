@@ -1,7 +1,12 @@
 """BI-RADS breast density from mammograms, after Castella et al., Academic Radiology 14:1486.
 
-The scikit-learn estimators are in ``senometry.density.classifiers`` and feature selection in
-``senometry.density.selection``; they are left out here because reading a mammogram needs neither.
+``DensityModel`` is the way in. The names in ``__all__`` are public, and so are the scikit-learn
+estimators in ``classifiers`` and ``selection``, and the fitted ``rules``. The estimators are not
+imported here, because reading a mammogram needs no scikit-learn.
+
+``breast`` finds the breast, which ``usability`` and ``screen`` may refuse. ``placement`` puts ROIs
+on it, ``texture`` gives their ``features``, and ``whole`` prepares it for the network. ``ordinal``
+turns a score into a category, and ``averaging`` joins a study's views.
 """
 
 from senometry.density.breast import Breast, find_breast

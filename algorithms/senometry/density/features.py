@@ -4,10 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from senometry.arrays import Floats
 from senometry.cooccurrence import cooccurrence
 from senometry.errors import UnusableImageError
-
-Values = NDArray[np.float64]
 
 SCALE_FEATURES = (
     *("standard deviation", "skewness", "kurtosis", "balance"),
@@ -34,7 +33,7 @@ _REACH = 3
 _EPSILON = 1e-12
 
 
-def roi_features(roi: ArrayLike, block: int = 8) -> Values:
+def roi_features(roi: ArrayLike, block: int = 8) -> Floats:
     """The 36 values of ``FEATURE_NAMES`` for one region of interest.
 
     ``roi`` is two-dimensional, in the paper 256 x 256 pixels of 0.1 mm with grey levels from 0 to
@@ -53,7 +52,7 @@ def roi_features(roi: ArrayLike, block: int = 8) -> Values:
     return np.concatenate([_scale_features(pixels), _scale_features(blocks)])
 
 
-def _scale_features(pixels: Values) -> Values:
+def _scale_features(pixels: Floats) -> Floats:
     tones = requantise(pixels, 256)
     levels = tones >> np.uint8(4)
     return np.array(
@@ -67,7 +66,7 @@ def _scale_features(pixels: Values) -> Values:
     )
 
 
-def requantise(pixels: Values, level_count: int) -> NDArray[np.uint8]:
+def requantise(pixels: Floats, level_count: int) -> NDArray[np.uint8]:
     """Cut the ROI's own range into ``level_count`` equal bins, 256 at most."""
     low, high = pixels.min(), pixels.max()
     # Sums of equal values differ by rounding, which must not be stretched into texture.
@@ -77,7 +76,7 @@ def requantise(pixels: Values, level_count: int) -> NDArray[np.uint8]:
     return np.asarray(np.minimum(scaled, level_count - 1), np.uint8)
 
 
-def histogram_features(pixels: Values) -> tuple[float, float, float, float]:
+def histogram_features(pixels: Floats) -> tuple[float, float, float, float]:
     """Standard deviation, skewness, kurtosis and balance (equations 11 to 15).
 
     A ratio whose divisor is zero is given as zero.
@@ -133,7 +132,7 @@ def primitive_features(levels: NDArray[np.uint8]) -> tuple[float, float, float, 
     )
 
 
-def fractal_dimension(pixels: Values) -> float:
+def fractal_dimension(pixels: Floats) -> float:
     """How the area of the grey-level surface shrinks under rulers of 1 to 10 pixels (equation 26).
 
     The area is that of a field of square columns, tops and exposed sides, for each unit of ground;
@@ -175,11 +174,11 @@ def tone_difference_features(tones: NDArray[np.uint8]) -> tuple[float, float, fl
     )
 
 
-def _integral(pixels: Values) -> Values:
+def _integral(pixels: Floats) -> Floats:
     return np.asarray(cv2.integral(pixels, sdepth=cv2.CV_64F), np.float64)
 
 
-def _block_means(integral: Values, side: int) -> Values:
+def _block_means(integral: Floats, side: int) -> Floats:
     corners = integral[::side, ::side]
     strips = corners[1:] - corners[:-1]
     return (strips[:, 1:] - strips[:, :-1]) / side**2

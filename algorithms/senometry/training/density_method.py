@@ -34,7 +34,7 @@ from senometry.training.report import Plot, Section, Table
 from senometry.training.samples import Progress, Sample, Score
 from senometry.training.survey import Run, Surveyed
 
-Samples = Sequence[Sample[Mammogram]]
+Mammograms = Sequence[Sample[Mammogram]]
 
 _NAMES = {"naive-bayes": "Naive Bayesian", "mahalanobis": "Mahalanobis Bayesian", "lda": "LDA"}
 _MEANING = {
@@ -80,11 +80,11 @@ class DensityMethod(Method):
         """The density model, as the node would load it."""
         return DensityModel.load(folder, classifier=classifier, calibration=calibration)
 
-    def train(self, samples: Samples, out: Path, network: bool, progress: Progress) -> None:
+    def train(self, samples: Mammograms, out: Path, network: bool, progress: Progress) -> None:
         """Fit a density model into the folder ``out``."""
         density.train(samples, out, network=network, progress=progress)
 
-    def scores(self, model: DensityModel, samples: Samples, run: Run) -> list[Score]:
+    def scores(self, model: DensityModel, samples: Mammograms, run: Run) -> list[Score]:
         """One for each study, with the densest of its images' labels."""
         by_study = defaultdict(list)
         read = run.each("Reading images", samples, lambda s: (s, model.read(s.load())))
@@ -145,7 +145,7 @@ class DensityMethod(Method):
             return ""
         return "The probabilities improve, but there is no gain in quadratic kappa."
 
-    def accuracy(self, model: DensityModel, samples: Samples, run: Run) -> Section:
+    def accuracy(self, model: DensityModel, samples: Mammograms, run: Run) -> Section:
         """Read the images, and judge one result a study."""
         scores = self.scores(model, samples, run)
         if not scores:
@@ -220,7 +220,7 @@ class DensityMethod(Method):
         return [Section("The paper's method", introduction, _tables(found), [_figure_3(found)])]
 
 
-def measure_rois(samples: Samples, scale: TextureScale, run: Run) -> Rois:
+def measure_rois(samples: Mammograms, scale: TextureScale, run: Run) -> Rois:
     """Place and measure every sample's ROIs. ``TrainingDataError`` if there are none."""
 
     def of_sample(sample: Sample[Mammogram]) -> list[tuple[Sample[Mammogram], str, Floats]]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from senometry.images import Mammogram, Sonogram
 from senometry.results import ViewReading
 
-Image = TypeVar("Image", Mammogram, Sonogram)
+AnyImage = TypeVar("AnyImage", Mammogram, Sonogram)
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the steps in all."""
 
@@ -20,7 +20,7 @@ def no_progress(stage: str, done: int, total: int) -> None:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Sample(Generic[Image]):
+class Sample(Generic[AnyImage]):
     """A labelled image whose pixels are read only when asked for."""
 
     name: str
@@ -32,7 +32,7 @@ class Sample(Generic[Image]):
     fold: int | None
     label: str
     """``a`` to ``d``; or ``benign``, ``malignant`` or ``normal``."""
-    load: Callable[[], Image]
+    load: Callable[[], AnyImage]
     mask: Callable[[], NDArray[np.bool_]] | None = None
     """The reader's outline of the lesion, at the image's size."""
     extra: Mapping[str, str] = field(default_factory=dict)

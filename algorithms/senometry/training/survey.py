@@ -12,7 +12,7 @@ from senometry.training.cohort import fingerprint
 from senometry.training.report import Table
 from senometry.training.samples import Progress, Sample, no_progress
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _ROWS_SHOWN = 8
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -66,11 +66,11 @@ class Run:
     omissions: Omissions = field(default_factory=Omissions)
 
     def each(
-        self, stage: str, samples: Sequence[Sample[Any]], work: Callable[[Sample[Any]], Result]
-    ) -> list[Result]:
+        self, stage: str, samples: Sequence[Sample[Any]], work: Callable[[Sample[Any]], Returned]
+    ) -> list[Returned]:
         """``work`` on every sample, in order. Unusable ones are noted and left out."""
 
-        def attempt(sample: Sample[Any]) -> Result | UnusableImageError:
+        def attempt(sample: Sample[Any]) -> Returned | UnusableImageError:
             try:
                 return work(sample)
             except UnusableImageError as error:

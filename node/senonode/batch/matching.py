@@ -14,7 +14,7 @@ from senometry.training.tables import Row
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Candidate:
+class Identified:
     """Something that a row may name."""
 
     identifiers: Mapping[str, str]
@@ -34,10 +34,10 @@ class Candidate:
         return self.identifiers["patient_id"] or self.study
 
 
-Found = TypeVar("Found", bound=Candidate)
+Found = TypeVar("Found", bound=Identified)
 
 
-class CandidateIndex(Generic[Found]):
+class IdentifierIndex(Generic[Found]):
     """Candidates by each of their identifiers, files and folders."""
 
     def __init__(self, candidates: Iterable[Found], omissions: Omissions) -> None:
@@ -78,7 +78,7 @@ class CandidateIndex(Generic[Found]):
         return [each for each, distance in zip(found, days, strict=True) if distance == nearest]
 
 
-def check_unambiguous(row: Row, found: Sequence[Candidate]) -> None:
+def check_unambiguous(row: Row, found: Sequence[Identified]) -> None:
     """Raise ``TrainingDataError`` if the row's label could be that of several examinations."""
     if len({each.identifiers["patient_id"] for each in found}) > 1:
         raise row.error("it matches several patients; add a study_instance_uid")

@@ -36,7 +36,7 @@ from senonode.assess.mammograms import gives_way
 from senonode.assess.reader_outlines import ReaderOutlines
 from senonode.assess.sorting import sort_study
 from senonode.batch.catalogue import Catalogue
-from senonode.batch.matching import Candidate, CandidateIndex, check_unambiguous
+from senonode.batch.matching import Identified, IdentifierIndex, check_unambiguous
 from senonode.dicom.header import read_header
 from senonode.domain import patients
 from senonode.domain.files import StudyFile
@@ -55,7 +55,7 @@ class NoImagesError(TrainingDataError):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Image(Candidate):
+class _Image(Identified):
     """What matching needs of an object. Headers are read again, so that memory stays small."""
 
     scanner: str
@@ -80,7 +80,7 @@ def site_samples(
     roots = list(dict.fromkeys(path for path in paths if path))
     if None in paths:
         roots += _around(folder, without)
-    index = CandidateIndex(_images(roots, labels.task, limits, run), run.omissions)
+    index = IdentifierIndex(_images(roots, labels.task, limits, run), run.omissions)
     samples, any_named = [], False
     for row, path in zip(labels.rows, paths, strict=True):
         images = index.matches(row, labels.dates[row.number], path)

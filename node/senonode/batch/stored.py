@@ -18,7 +18,7 @@ from senometry.training.samples import Score
 from senometry.training.site import STALE
 from senometry.training.survey import Omissions, Run
 from senometry.training.tables import Row
-from senonode.batch.matching import Candidate, CandidateIndex, check_unambiguous
+from senonode.batch.matching import Identified, IdentifierIndex, check_unambiguous
 from senonode.domain.assessment import Assessment, ImageOutcome
 from senonode.domain.topics import Topic
 from senonode.records.database import Database
@@ -57,7 +57,7 @@ _COLUMNS: dict[Topic, _Columns] = {
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Stored(Candidate):
+class _Stored(Identified):
     """A study that has a reading, or one of its images."""
 
     study_id: int
@@ -130,7 +130,7 @@ class StoredResults:
                 elif stored.decision:
                     yield _Label(stored, stored.decision)
             return
-        index = CandidateIndex(self._candidates(session), omissions)
+        index = IdentifierIndex(self._candidates(session), omissions)
         for row in self.labels.rows:
             found = index.matches(row, self.labels.dates[row.number])
             if found == []:

@@ -33,7 +33,7 @@ Pairs = Counter[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Kappa:
+class KappaInterval:
     """Quadratic kappa with its 95% interval."""
 
     value: float
@@ -109,7 +109,7 @@ def _matrix(pairs: Pairs) -> Sequence[Sequence[int]]:
     return [[pairs[reader, software] for software in CATEGORIES] for reader in CATEGORIES]
 
 
-def _kappa(pairs: Pairs) -> Kappa | None:
+def _kappa(pairs: Pairs) -> KappaInterval | None:
     if pairs.total() < _LEAST_FOR_KAPPA:
         return None
     kappa = weighted_kappa(_matrix(pairs))
@@ -117,7 +117,7 @@ def _kappa(pairs: Pairs) -> Kappa | None:
     if not kappa.error > 1e-6:
         return None
     margin = 1.96 * kappa.error
-    return Kappa(kappa.value, max(-1, kappa.value - margin), min(1, kappa.value + margin))
+    return KappaInterval(kappa.value, max(-1, kappa.value - margin), min(1, kappa.value + margin))
 
 
 def _trouble_share(tally: Tally) -> float:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from senonode.domain.text import words
 
-Part = Literal["breast", "axilla", "other"]
+BodyPart = Literal["breast", "axilla", "other"]
 
 LONGEST_DESCRIPTION = 256
 """The standard allows 64 characters. More than this many are not read."""
@@ -112,18 +112,18 @@ _NO_ORGAN = pattern(
 _UNDECLARED_CODECS = ("utf_8", "gbk", "shift_jis", "euc_kr", "cp1251")
 
 
-def mentions(description: str) -> frozenset[Part]:
+def mentions(description: str) -> frozenset[BodyPart]:
     """The parts of the body that one description names."""
     return _mentions(description[:LONGEST_DESCRIPTION])
 
 
 @lru_cache(maxsize=256)
-def _mentions(description: str) -> frozenset[Part]:
+def _mentions(description: str) -> frozenset[BodyPart]:
     # Without its accent, French "même" would be Turkish for breast.
     marked = re.sub("(?i)même", "", unicodedata.normalize("NFC", description))
     phrase = re.sub(r"(?<=[a-z])(?=\d)", " ", words(*_readings(marked)))
     evidence = _NOT_EVIDENCE.sub("|", phrase)
-    found: set[Part] = set()
+    found: set[BodyPart] = set()
     if _BREAST.search(evidence) or _WITH_A_SIGN.search(_QUALIFIED.sub("| ", evidence)):
         found.add("breast")
     if _OTHER_ORGAN.search(phrase) or (_OTHER_SETTING.search(phrase) and not found):

@@ -17,6 +17,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from senonode.domain.product import SOFTWARE
 from senonode.errors import SenonodeError
 from senonode.records.audit import AuditEvent
 from senonode.records.base import Base, now
@@ -32,7 +33,7 @@ THROTTLE_TIME = timedelta(minutes=15)
 # The tight limit is on the pair, so that a stranger's guesses do not lock a reader out.
 _MOST_FOR_PAIR, _MOST_FOR_ADDRESS, _MOST_FOR_NAME = 5, 50, 100
 
-_OWN_ACTORS = ("senonode", "retention")
+_OWN_ACTORS = (SOFTWARE, "retention")
 
 _hasher = PasswordHasher()
 # Each hash takes 64 MB, which a burst of attempts must not multiply.
@@ -125,7 +126,7 @@ def add_user(
     full_name: str,
     *,
     role: Role = "reader",
-    actor: str = "senonode",
+    actor: str = SOFTWARE,
 ) -> None:
     """Raises AccountError if the name is taken, or any of the three texts will not do."""
     name, full_name = _checked_name(name), checked_full_name(full_name)

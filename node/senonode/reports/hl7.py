@@ -204,7 +204,9 @@ def _patient_name(name: str) -> str:
     groups = name.split("=", 2)
     forms = []
     for group, representation in zip(groups, "AIP", strict=False):
-        family, given, middle, prefix, suffix = [*group.split("^", 4), "", "", "", ""][:5]
+        parts = group.split("^", 4)
+        absent = [""] * (5 - len(parts))
+        family, given, middle, prefix, suffix = parts + absent
         if group.strip("^"):
             marked = representation if len(groups) > 1 else ""
             forms.append(_components(family, given, middle, suffix, prefix, "", "", marked))

@@ -18,7 +18,7 @@ from senonode.reports.codes import Code
 from senonode.reports.findings import percent
 
 Part = Literal["result", "addendum"]
-Status = Literal["P", "F", "C", "X"]
+ResultStatus = Literal["P", "F", "C", "X"]
 """HL7 table 0123: preliminary, final, corrected or cancelled."""
 
 _Value = Code | float | str
@@ -45,7 +45,7 @@ class ResultSet:
     """One OBR: what it now says, and what it said before and no longer does."""
 
     part: Part
-    status: Status
+    status: ResultStatus
     observations: Sequence[Observation]
     deleted: Sequence[Observation]
 
@@ -71,7 +71,7 @@ def result_sets(
     parts = _parts(statement, bool(finals), lay_summary)
     sets = []
     for part in dict.fromkeys([*parts, *held]):
-        status: Status = "P"
+        status: ResultStatus = "P"
         if part not in parts:
             status = "X"
         elif part == "result" and findings.decision(statement):

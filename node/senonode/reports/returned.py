@@ -80,10 +80,15 @@ def _read(report: Dataset) -> tuple[Topic, Review, dict[str, _Image]]:
             if (category := _value(evaluated, name, codes.BI_RADS))
         },
     )
-    decisions = [each for each in (review.category, review.impression, review.bi_rads) if each]
-    if not review.reader or len(decisions) != 1:
+    decisions: list[tuple[Topic, object]] = [
+        ("density", review.category),
+        ("lesion", review.impression),
+        ("lesion", review.bi_rads),
+    ]
+    decided = [topic for topic, decision in decisions if decision]
+    if not review.reader or len(decided) != 1:
         raise _DamagedError
-    topic: Topic = "density" if review.category else "lesion"
+    (topic,) = decided
     regions = list(_regions(report))
     if _names_its_algorithm(report):
         images = _library(report)

@@ -23,7 +23,7 @@ from senonode.reports.findings import percent
 from senonode.reports.identity import person_name
 
 # Graphic Data has a 16-bit length in explicit VR, which 8,191 points fill.
-MOST_POINTS = 2000
+_MOST_GRAPHIC_POINTS = 2000
 
 _PlanarGroup = sr.PlanarROIMeasurementsAndQualitativeEvaluations
 _Group = _PlanarGroup | sr.MeasurementsAndQualitativeEvaluations
@@ -261,7 +261,7 @@ def _source(image: ImageOutcome) -> sr.SourceImageForRegion:
 
 def _closed(outline: Outline) -> NDArray[np.float64]:
     points, tolerance = np.array(outline, float), 0.125
-    while len(points) > MOST_POINTS:
+    while len(points) > _MOST_GRAPHIC_POINTS:
         points = cv2.approxPolyDP(points.astype(np.float32), tolerance, closed=True)[:, 0]
         tolerance *= 2
     return np.vstack([points, points[:1]]).astype(float).round(2)
