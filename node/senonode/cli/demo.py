@@ -34,4 +34,4 @@ def demo(
         command = shlex.join([program, "demo", "--console", *map(str, paths or [])])
         studies = "these studies" if paths else "a year of phantom studies"
         print(f"\nTo open the console on {studies}, run:\n\n  {command}")
-    raise typer.Exit(int(not clean))
+    raise typer.Exit(0 if clean else 1)

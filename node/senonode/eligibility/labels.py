@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from senonode.domain.text import words
-from senonode.eligibility.vocabulary import LONGEST_DESCRIPTION, pattern
+from senonode.eligibility.vocabulary import LONGEST_DESCRIPTION, pattern, words_and_numbers
 
 _SPELLED_OUT = {
     "cc": re.compile(r"\b[ck]ranio ?[ck]aud\w+|\bcraneo ?caudal"),
@@ -31,7 +30,7 @@ class Label:
 
 def label_of(text: str) -> Label:
     """What a View Position, a code's meaning or a description says."""
-    phrase = re.sub(r"(?<=[a-z])(?=\d)", " ", words(text[:LONGEST_DESCRIPTION]))
+    phrase = words_and_numbers(text[:LONGEST_DESCRIPTION])
     for abbreviation, spelled_out in _SPELLED_OUT.items():
         phrase = spelled_out.sub(abbreviation, phrase)
     found = _VIEW.findall(phrase)

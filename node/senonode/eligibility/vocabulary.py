@@ -18,6 +18,11 @@ LONGEST_DESCRIPTION = 256
 """The standard allows 64 characters. More than this many are not read."""
 
 
+def words_and_numbers(*phrases: str) -> str:
+    """As ``words``, with a number parted from the word before it: ``RCC2`` gives ``rcc 2``."""
+    return re.sub(r"(?<=[a-z])(?=\d)", " ", words(*phrases))
+
+
 def pattern(whole_words: str, stems: str = "") -> re.Pattern[str]:
     """Match any of ``whole_words``, or any of ``stems`` even inside a compound word."""
     return re.compile("|".join([rf"\b(?:{'|'.join(whole_words.split())})\b", *stems.split()]))
@@ -121,7 +126,7 @@ def mentions(description: str) -> frozenset[BodyPart]:
 def _mentions(description: str) -> frozenset[BodyPart]:
     # Without its accent, French "même" would be Turkish for breast.
     marked = re.sub("(?i)même", "", unicodedata.normalize("NFC", description))
-    phrase = re.sub(r"(?<=[a-z])(?=\d)", " ", words(*_readings(marked)))
+    phrase = words_and_numbers(*_readings(marked))
     evidence = _NOT_EVIDENCE.sub("|", phrase)
     found: set[BodyPart] = set()
     if _BREAST.search(evidence) or _WITH_A_SIGN.search(_QUALIFIED.sub("| ", evidence)):
