@@ -140,7 +140,7 @@ class _Server(ThreadedAssociationServer):
     """Gives an association slot only to a connection whose whole request has come."""
 
     daemon_threads = True
-    request_queue_size = 128
+    request_queue_size = socket.SOMAXCONN
 
     def __init__(self, *args: Any, settings: Settings, refusals: RefusalLog, **kwargs: Any) -> None:
         self._settings, self._refusals = settings, refusals
