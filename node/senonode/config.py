@@ -276,9 +276,18 @@ class Settings(BaseSettings):
         pacs = [DicomDestination(name="pacs", address=self.pacs)] if self.pacs else []
         return {destination.name: destination for destination in (*pacs, *self.destinations)}
 
+    @property
+    def dicom_routes(self) -> dict[str, DicomDestination]:
+        """The destinations that take DICOM associations, and so can be queried too."""
+        routes = self.routes.items()
+        return {name: each for name, each in routes if isinstance(each, DicomDestination)}
+
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
-        if len(self.routes) < len(self.destinations) + bool(self.pacs):
+        names = [destination.name for destination in self.destinations]
+        if self.pacs:
+            names.append("pacs")
+        if len(set(names)) < len(names):
             raise ValueError("each destination needs a name of its own (--pacs takes 'pacs')")
         return self
 

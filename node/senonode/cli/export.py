@@ -22,10 +22,10 @@ def export(
     max_age: filters.MaxAge = None,
     sex: filters.Sexes = None,
     scanner: filters.Scanner = None,
-    unit: filters.Unit = None,
+    unit: filters.UnitName = None,
     patient_id: filters.PatientId = None,
     accession_number: filters.AccessionNumber = None,
-    view: filters.View = None,
+    view: filters.ViewName = None,
     reviewed: filters.Reviewed = None,
     latest: filters.Latest = False,
     form: Annotated[

@@ -26,14 +26,14 @@ Sexes = Annotated[
 Scanner = Annotated[
     str | None, typer.Option(metavar="NAME", help="A scanner's maker and model, or a part of it.")
 ]
-Unit = Annotated[
+UnitName = Annotated[
     str | None, typer.Option(metavar="NAME", help="A scanner's station name or serial number.")
 ]
 PatientId = Annotated[str | None, typer.Option(metavar="ID", help="Exactly this patient id.")]
 AccessionNumber = Annotated[
     str | None, typer.Option(metavar="NUMBER", help="Exactly this accession number.")
 ]
-View = Annotated[
+ViewName = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="A view of the worklist, such as suspicious or withheld."),
 ]

@@ -33,7 +33,7 @@ SUCCESS = 0x0000
 OUT_OF_RESOURCES = 0xA700
 CANNOT_UNDERSTAND = 0xC000
 
-Outcome = Literal["stored", "no-room", "over-limit", "error"]
+StoreOutcome = Literal["stored", "no-room", "over-limit", "error"]
 """How a C-STORE request ended."""
 
 
@@ -46,7 +46,7 @@ class Receiver:
         database: Database,
         spool: Spool,
         wake: Callable[[], None] = lambda: None,
-        count: Callable[[Outcome], None] = lambda outcome: None,
+        count: Callable[[StoreOutcome], None] = lambda outcome: None,
         refusals: RefusalLog | None = None,
     ) -> None:
         self.settings, self.database, self.spool = settings, database, spool
@@ -107,7 +107,7 @@ class Receiver:
         return _status(SUCCESS)
 
     def _refuse(
-        self, assoc: Association, uid: str, outcome: Outcome, code: int, cause: str
+        self, assoc: Association, uid: str, outcome: StoreOutcome, code: int, cause: str
     ) -> Dataset:
         self.refusals.note("object", *_sender(assoc), cause, file=uid)
         self._count(outcome)

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy.exc import SQLAlchemyError
 
 from senonode.config import Settings
-from senonode.intake.receiver import Outcome
+from senonode.intake.receiver import StoreOutcome
 from senonode.monitoring.readiness import NO_DATABASE, NO_SPOOL
 from senonode.programme.drift import drifts
 from senonode.records.archive import unfetched
@@ -39,7 +39,7 @@ class Metrics(Collector):
         self.objects = Counter(
             "senonode_objects", "C-STORE requests by outcome.", ["outcome"], registry=self.registry
         )
-        for outcome in get_args(Outcome):
+        for outcome in get_args(StoreOutcome):
             self.objects.labels(outcome)
         self.refusals = Counter(
             "senonode_refusals", "What was turned away.", ["refused"], registry=self.registry

@@ -74,7 +74,7 @@ class Archive:
     @classmethod
     def named(cls, settings: Settings, choice: str | None) -> Self:
         """By a destination's name or ``AE@HOST:PORT``, else the only one. Raises SetupError."""
-        known = {n: d for n, d in settings.routes.items() if isinstance(d, DicomDestination)}
+        known = settings.dicom_routes
         if choice is None:
             if len(known) != 1:
                 raise SetupError(
@@ -91,10 +91,10 @@ class Archive:
         return cls(settings.ae_title, server)
 
     @contextmanager
-    def finder(self) -> Iterator["Finder"]:
+    def finder(self) -> Iterator["StudyFinder"]:
         """Queries on one association, which is opened with the first of them."""
         with ExitStack() as stack:
-            yield Finder(lambda: stack.enter_context(self._associate(FIND)))
+            yield StudyFinder(lambda: stack.enter_context(self._associate(FIND)))
 
     def retrieve(self, study_uid: str, series: Sequence[str] | None, into: Receiver | None) -> int:
         """Fetch some series, or else the whole study: by C-GET ``into`` a receiver, or by C-MOVE.
@@ -168,7 +168,7 @@ class Archive:
             yield assoc
 
 
-class Finder:
+class StudyFinder:
     """Runs C-FINDs. After one that the PACS broke off, the next opens a new association."""
 
     def __init__(self, connect: Callable[[], Association]) -> None:

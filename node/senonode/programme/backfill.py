@@ -19,7 +19,7 @@ from senonode.domain.topics import Modality
 from senonode.errors import SenonodeError
 from senonode.intake.receiver import Receiver
 from senonode.programme import ledger, pacing
-from senonode.programme.archive import Archive, Finder, RetrieveError, Series
+from senonode.programme.archive import Archive, RetrieveError, Series, StudyFinder
 from senonode.programme.search import Listing, StudySearch
 from senonode.records import retention
 from senonode.records.archive import ArchiveStudy, digest
@@ -28,7 +28,7 @@ from senonode.records.database import Database
 from senonode.records.spool import Spool
 from senonode.records.tables import Image, Study
 
-Method = Literal["move", "get"]
+RetrieveMethod = Literal["move", "get"]
 Reports = Literal["none", "new", "all"]
 """Which fetched studies are reported: ``new`` leaves out those once fetched without reports."""
 
@@ -76,7 +76,7 @@ class Fetcher:
     database: Database
     spool: Spool
     archive: Archive
-    method: Method
+    method: RetrieveMethod
     per_hour: float
     stop: threading.Event = field(default_factory=threading.Event)
     _next_at: float = 0
@@ -132,7 +132,7 @@ class Fetcher:
             waiting = sa.update(Study).where(Study.uid == study_uid, Study.due_at > now())
             session.execute(waiting.values(due_at=now()))
 
-    def _compare(self, finder: Finder, each: Wanted, survey: Survey, *, release: bool) -> None:
+    def _compare(self, finder: StudyFinder, each: Wanted, survey: Survey, *, release: bool) -> None:
         with self.database.read() as session:
             held = ledger.holding(session, each.listing.uid)
         study = held.study
@@ -157,7 +157,7 @@ class Fetcher:
             survey.whole.append(each)
 
     def _lacking(
-        self, finder: Finder, wanted: Wanted, *, as_before: bool = False
+        self, finder: StudyFinder, wanted: Wanted, *, as_before: bool = False
     ) -> list[Series] | None:
         """The series to fetch; ``None`` for the whole study, if the archive will not list it."""
         listing = wanted.listing

@@ -29,7 +29,7 @@ LEVEL = 1e-7
 _IDLE = timedelta(days=90)
 
 
-class Series(NamedTuple):
+class DriftSeries(NamedTuple):
     """The studies that are compared with each other: one machine's, of one kind of mammogram."""
 
     scanner: str
@@ -65,13 +65,13 @@ class Drift:
         return self.studies >= WINDOWS[0] + LEAST_BASELINE
 
 
-def drifts(session: Session) -> dict[Series, Drift]:
+def drifts(session: Session) -> dict[DriftSeries, Drift]:
     """The test's outcome for each series. It reads at most ``REACH`` index entries of each."""
-    newest: dict[Series, date] = {}
-    read: dict[Series, list[Category]] = {}
+    newest: dict[DriftSeries, date] = {}
+    read: dict[DriftSeries, list[Category]] = {}
     connection = session.connection()
     for unit, kind in product(units(session), get_args(MammogramKind)):
-        series = Series(unit.scanner, unit.unit, kind)
+        series = DriftSeries(unit.scanner, unit.unit, kind)
         values = series._asdict() | {"today": date.today()}
         if last := connection.execute(_NEWEST, values).first():
             newest[series] = last.study_date

@@ -91,7 +91,7 @@ class Record(BaseModel):
     reason_code: str | None
     """Why the study was skipped, failed or withdrawn."""
     reason: str | None
-    delivery_state: remarks.Outcome | None
+    delivery_state: remarks.DeliveryOutcome | None
     """At the destination where the result has got least far. Empty if there is nothing to send."""
     delivery_reason: str | None
     """For each destination that lacks the result, why."""

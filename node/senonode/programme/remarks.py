@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session, aliased
 from senonode.records.selection import CATEGORY, same_patient, when
 from senonode.records.tables import Delivery, Study
 
-Outcome = Literal["failed", "pending", "withheld", "delivered"]
+DeliveryOutcome = Literal["failed", "pending", "withheld", "delivered"]
 
 NO_BREAST_STUDY = (
     "other-object",
@@ -26,7 +26,7 @@ NO_BREAST_STUDY = (
 class DeliveryStanding(NamedTuple):
     """How far a study's results have got, at the destination where they have got least far."""
 
-    state: Outcome
+    state: DeliveryOutcome
     reason: str | None
     """For each destination that lacks them, why."""
     delivered_at: datetime | None
@@ -55,7 +55,7 @@ def delivery_states(session: Session, studies: Sequence[Any]) -> dict[int, Deliv
 
 def _standing(deliveries: Sequence[Any], withheld: str | None) -> DeliveryStanding:
     waiting = [each for each in deliveries if each.state != "delivered"]
-    state: Outcome = "delivered"
+    state: DeliveryOutcome = "delivered"
     if any(each.state == "failed" for each in waiting):
         state = "failed"
     elif waiting:

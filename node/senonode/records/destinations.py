@@ -9,9 +9,8 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 from senonode.config import Settings
 from senonode.errors import SetupError
 from senonode.records.base import Base, now
+from senonode.records.selection import UNDELIVERED
 from senonode.records.tables import Delivery, Executor, Result, Study
-
-_undelivered = Delivery.state.in_(["pending", "failed"])
 
 
 class ServedDestination(Base):
@@ -43,7 +42,7 @@ def known_names(session: Session, settings: Settings) -> list[str]:
 def stranded(session: Session, known: Collection[str]) -> dict[str, int]:
     """How many undelivered parcels each destination has that is no longer known."""
     counts = sa.select(Delivery.destination, sa.func.count()).group_by(Delivery.destination)
-    rows = session.execute(counts.where(_undelivered, Delivery.destination.not_in(known)))
+    rows = session.execute(counts.where(UNDELIVERED, Delivery.destination.not_in(known)))
     return dict(rows.all())
 
 
@@ -71,7 +70,7 @@ def rename(session: Session, settings: Settings, old: str, new: str) -> None:
         study.release = True
         study.schedule(now())
     # As failures, those that a newer result under the new name has overtaken are not retried.
-    session.execute(sa.update(Delivery).where(theirs, _undelivered).values(state="failed"))
+    session.execute(sa.update(Delivery).where(theirs, UNDELIVERED).values(state="failed"))
     session.execute(sa.update(Delivery).where(theirs).values(destination=new))
     for result in session.scalars(sa.select(Result).where(_withheld_from(old))):
         result.withheld = {new if to == old else to: rule for to, rule in result.withheld.items()}
@@ -80,7 +79,7 @@ def rename(session: Session, settings: Settings, old: str, new: str) -> None:
 def drop(session: Session, settings: Settings, name: str) -> int:
     """Cancel what is owed to a destination that is gone. Returns how many parcels that was."""
     _check_stranded(session, settings, name)
-    owed = sa.update(Delivery).where(Delivery.destination == name, _undelivered)
+    owed = sa.update(Delivery).where(Delivery.destination == name, UNDELIVERED)
     return len(session.scalars(owed.values(state="superseded").returning(Delivery.id)).all())
 
 

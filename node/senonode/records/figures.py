@@ -62,7 +62,7 @@ class Tallies:
 
 
 @dataclass(frozen=True)
-class ReasonCount:
+class NoResultCount:
     """The studies that have no result for one reason."""
 
     state: StudyState
@@ -155,7 +155,7 @@ def tallies(session: Session, selection: Selection) -> Tallies:
     return found
 
 
-def reasons(session: Session, selection: Selection) -> list[ReasonCount]:
+def reasons(session: Session, selection: Selection) -> list[NoResultCount]:
     """Why studies were skipped, failed or withdrawn, the commonest reason first."""
     groups = (Study.state, Study.reason_code, Study.reason)
     found: dict[tuple[StudyState, str], Counter[str]] = defaultdict(Counter)
@@ -167,7 +167,7 @@ def reasons(session: Session, selection: Selection) -> list[ReasonCount]:
         # An operator's reason for a withdrawal is free text, which may name the patient.
         wording = "An operator withdrew the study." if code == "withdrawn" else sentence
         found[state, code or ""][wording or ""] += count
-    counts = [ReasonCount(state, code, sentences) for (state, code), sentences in found.items()]
+    counts = [NoResultCount(state, code, sentences) for (state, code), sentences in found.items()]
     return sorted(counts, key=lambda each: (-each.studies, each.code))
 
 

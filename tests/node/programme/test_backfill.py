@@ -11,7 +11,7 @@ from senonode import phantoms
 from senonode.engine import corrections
 from senonode.errors import SenonodeError
 from senonode.programme import ledger, pacing
-from senonode.programme.archive import Archive, Finder, QueryError, RetrieveError
+from senonode.programme.archive import Archive, QueryError, RetrieveError, StudyFinder
 from senonode.programme.backfill import Fetcher
 from senonode.programme.reconciliation import Reconciler
 from senonode.records import archive, retention
@@ -178,8 +178,8 @@ def test_a_study_whose_contents_cannot_be_listed_is_fetched_all_the_same(
             raise QueryError("The PACS broke off a query.")
         return real(finder, query)
 
-    real, bad = Finder.find, exam(1)
-    monkeypatch.setattr(Finder, "find", find)
+    real, bad = StudyFinder.find, exam(1)
+    monkeypatch.setattr(StudyFinder, "find", find)
     store.store([*bad, *exam(2)])
     site.feed(bad[:1])
     assert fill(site) == 2

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from scipy.stats import hypergeom
 
 from benchmarks.history import MAMMOGRAPHS, SHIFTED, fill
-from senonode.programme.drift import REACH, Series, drifts, find_shift, fisher
+from senonode.programme.drift import REACH, DriftSeries, drifts, find_shift, fisher
 from senonode.records.tables import Study
 
 USUAL, DENSER = (10, 40, 40, 10), (4, 24, 48, 24)
@@ -57,7 +57,7 @@ def test_a_small_shift_or_a_short_history_is_not_flagged():
 
 
 def test_the_shifted_scanner_is_flagged(history):
-    assert flags(history) == {Series(SHIFTED, "ROOM1", "conventional")}
+    assert flags(history) == {DriftSeries(SHIFTED, "ROOM1", "conventional")}
 
 
 def test_a_new_calibration_starts_a_new_baseline(history):
@@ -68,7 +68,7 @@ def test_a_new_calibration_starts_a_new_baseline(history):
 def test_reviews_and_dates_in_the_future_do_not_move_the_flag(history):
     change(history, Study.id > 2000, reader_category="a")
     change(history, Study.id < 100, study_date=date(2999, 1, 1))
-    assert flags(history) == {Series(SHIFTED, "ROOM1", "conventional")}
+    assert flags(history) == {DriftSeries(SHIFTED, "ROOM1", "conventional")}
 
 
 def test_a_scanner_out_of_use_stops_alarming(history):
@@ -83,11 +83,11 @@ def test_a_scanner_out_of_use_stops_alarming(history):
 def test_two_units_of_one_model_are_tested_apart(history):
     for name in MAMMOGRAPHS:
         change(history, Study.scanner == name, scanner="One model", unit=name)
-    assert flags(history) == {Series("One model", SHIFTED, "conventional")}
+    assert flags(history) == {DriftSeries("One model", SHIFTED, "conventional")}
 
 
 def test_a_move_to_synthetic_views_starts_a_series_of_its_own(history):
     change(history, Study.scanner == SHIFTED, Study.id > 2400, mammogram_kind="synthetic")
     assert flags(history) == set()
     with history.read() as session:
-        assert drifts(session)[Series(SHIFTED, "ROOM1", "synthetic")].studies > 150
+        assert drifts(session)[DriftSeries(SHIFTED, "ROOM1", "synthetic")].studies > 150
