@@ -39,7 +39,11 @@ def scored_on_twins(reading: ScanReading, examination: Sequence[ScanReading]) ->
 
 
 def _is_clean_twin(other: ScanReading, measured: ScanReading) -> bool:
-    if other.calipers or other.provenance != measured.provenance:
+    # A scanner's own symbols may pass for calipers on both.
+    unmeasured = len(other.calipers) <= len(measured.calipers) - 2
+    if not unmeasured or any(lesion.marked_by == "calipers" for lesion in other.lesions):
+        return False
+    if other.provenance != measured.provenance:
         return False
     if not other.fingerprint or len(other.fingerprint) != len(measured.fingerprint):
         return False

@@ -147,6 +147,9 @@ def test_a_measured_lesion_is_scored_on_its_clean_twin_only(model, oval, ends):
     assert (lesion.marked_by, lesion.outline) == ("calipers", measured.lesions[0].outline)
     assert lesion.probability == oval.lesions[0].probability
     assert model.combine(joined) == joined
+    logos = ((90.0, 60.0), (550.0, 440.0))
+    both = [replace(each, calipers=each.calipers + logos) for each in (measured, oval)]
+    assert model.combine(both)[0].lesions == (lesion,)
 
 
 def with_confidence(reading, confidence, **changes):
