@@ -1,7 +1,7 @@
 """Breast ultrasound: find the scan, outline lesions, measure them and estimate malignancy.
 
-``LesionModel`` is the way in, and the names in ``__all__`` are public. A frame passes through
-``scanarea``, ``calipers`` and ``scan``; ``finder`` outlines its lesions, ``features`` and
+``LesionModel`` is the way in, and ``rpca`` and the names in ``__all__`` are public. A frame passes
+through ``scanarea``, ``calipers`` and ``scan``; ``finder`` outlines its lesions, ``features`` and
 ``scoring`` assess them, and ``tiers``, ``twins`` and ``loops`` decide what is reported.
 """
 

@@ -143,7 +143,9 @@ class Finder:
         window, part = close.window, close.window.slices
         logits = _lifted(self._blend(close, oval), oval[part], 4)
         core = radii <= 0.6
-        seen = max(self._whole.presence, close.presence) > _LEAST_SPANNED_PRESENCE
+        # Judged before any lifting, which would make a mass of a map that is flat.
+        peak = np.maximum(close.logits(window), self._logits[part])[oval[part]].max()
+        seen = peak > 0 and max(self._whole.presence, close.presence) > _LEAST_SPANNED_PRESENCE
         if not (seen or measurement.is_plain(oval.shape)):
             return None
         if measurement.crossed:

@@ -28,8 +28,6 @@ from senometry.training.report import Plot, Section, Table
 from senometry.training.samples import Progress, Sample, Score
 from senometry.training.survey import Run, Surveyed
 
-Samples = Sequence[Sample[Sonogram]]
-
 LEAST_SENSITIVITY = 0.9
 """A calibration may lower the sensitivity, but not to under this."""
 # How much more specificity than it adds in sensitivity a calibration may give up.
@@ -58,11 +56,15 @@ class LesionMethod(Method):
         """The lesion model, as the node would load it."""
         return LesionModel.load(folder, classifier=classifier, calibration=calibration)
 
-    def train(self, samples: Samples, out: Path, network: bool, progress: Progress) -> None:
+    def train(
+        self, samples: Sequence[Sample[Sonogram]], out: Path, network: bool, progress: Progress
+    ) -> None:
         """Fit the classifiers, and perhaps a network, into ``out``."""
         lesion.train(samples, out, network=network, progress=progress)
 
-    def scores(self, model: LesionModel, samples: Samples, run: Run) -> list[Score]:
+    def scores(
+        self, model: LesionModel, samples: Sequence[Sample[Sonogram]], run: Run
+    ) -> list[Score]:
         """For each row with a lesion, the score of the most suspicious one reported."""
         scores = []
         for row in by_row(read_images(model, samples, run)):
@@ -99,7 +101,9 @@ class LesionMethod(Method):
             return f"The probabilities gain, but specificity would fall to {new.specificity:.2f}."
         return ""
 
-    def accuracy(self, model: LesionModel, samples: Samples, run: Run) -> Section:
+    def accuracy(
+        self, model: LesionModel, samples: Sequence[Sample[Sonogram]], run: Run
+    ) -> Section:
         """The accuracy by case, band, image and examination."""
         images = read_images(model, samples, run)
         if not images:
@@ -160,7 +164,11 @@ def _paper_section(
         robust.append((*setting, *figures(each.robust)))
         classical.append((*setting, *figures(each.classical)))
         difference = bootstrap(lead, malignant, each.robust, each.classical, patients=patients)
-        winner = "robust PCA" if difference.low > 0 else "PCA" if difference.high < 0 else "neither"
+        winner = "neither"
+        if difference.low > 0:
+            winner = "robust PCA"
+        elif difference.high < 0:
+            winner = "PCA"
         leads.append((*setting, f"{difference:+.3f}", winner))
     classical.append(("no reduction", "all", *figures(found.unreduced)))
     headings = ("Lambda", "Rank", "Accuracy", "Sensitivity", "Specificity", "PPV", "NPV", "AUC")

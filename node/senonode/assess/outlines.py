@@ -154,11 +154,11 @@ def made_at(header: Header) -> str:
     return ""
 
 
-Figure = tuple[Dataset, NDArray[np.float64]]
+Polygon = tuple[Dataset, NDArray[np.float64]]
 """An item that refers to an image, and a polygon's corners."""
 
 
-def _from_report(dataset: Dataset) -> Iterator[Figure]:
+def _from_report(dataset: Dataset) -> Iterator[Polygon]:
     for item in _content(dataset):
         if term(item, "ValueType") != "SCOORD" or (points := _polygon(item)) is None:
             continue
@@ -179,7 +179,7 @@ def _by_position(root: Dataset, position: Sequence[float]) -> Dataset | None:
     return item if position else None
 
 
-def _from_presentation_state(dataset: Dataset) -> Iterator[Figure]:
+def _from_presentation_state(dataset: Dataset) -> Iterator[Polygon]:
     presented = list(items(dataset, "ReferencedSeriesSequence", "ReferencedImageSequence"))
     for annotation in items(dataset, "GraphicAnnotationSequence"):
         references = list(items(annotation, "ReferencedImageSequence")) or presented
@@ -192,7 +192,7 @@ def _from_presentation_state(dataset: Dataset) -> Iterator[Figure]:
 
 def _from_segmentation(
     header: Header, images: Mapping[str, Header], limits: Limits
-) -> Iterator[Figure]:
+) -> Iterator[Polygon]:
     dataset = header.dataset
     lesions = {
         integer(segment, "SegmentNumber")

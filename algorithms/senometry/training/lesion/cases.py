@@ -42,7 +42,7 @@ class Case:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Observation:
+class Observed:
     """What the network made of a case."""
 
     sample: Sample[Sonogram]
@@ -92,7 +92,7 @@ def _case(sample: Sample[Sonogram], calipers: CaliperFinder) -> Case:
     return Case(sample, scan.pixels, mask)
 
 
-def observe(network: Path, cases: Sequence[Case], progress: Progress) -> list[Observation]:
+def observe(network: Path, cases: Sequence[Case], progress: Progress) -> list[Observed]:
     """Outline each case with the ONNX file ``network``, and measure its labelled lesion."""
     loaded, observations = Network(network.read_bytes()), []
     for done, case in enumerate(cases, 1):
@@ -104,17 +104,17 @@ def observe(network: Path, cases: Sequence[Case], progress: Progress) -> list[Ob
     return observations
 
 
-def _observe(finder: Finder, case: Case) -> Observation:
+def _observe(finder: Finder, case: Case) -> Observed:
     found = finder.unmarked(-np.inf)
     if case.mask is not None and case.mask.any():
         found = [each for each in found if dice(each.mask, case.mask) >= SAME_LESION_DICE]
     found.sort(key=lambda candidate: -candidate.presence)
     confidence = found[0].presence if found else -np.inf
     if case.sample.label == "normal" or (not found and case.mask is None):
-        return Observation(sample=case.sample, confidence=confidence)
+        return Observed(sample=case.sample, confidence=confidence)
     # The classifiers will meet automatic outlines, so they learn from those wherever they can.
     lesion = found[0] if found else finder.drawn(trace(np.asarray(case.mask))[0])
-    return Observation(
+    return Observed(
         sample=case.sample,
         confidence=confidence,
         features=outline_features(case.pixels, lesion.polygon),

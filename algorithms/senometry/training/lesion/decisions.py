@@ -25,7 +25,7 @@ from senometry.training.lesion.calibration import (
     fit_calibration,
     require_both_classes,
 )
-from senometry.training.lesion.cases import Observation
+from senometry.training.lesion.cases import Observed
 
 USEFUL_KAPPA = 0.4
 """A descriptor that agrees less than this with its readers is withheld."""
@@ -42,8 +42,8 @@ _SUSPICIOUS_WORD = {"shape": "irregular", "margin": "not circumscribed"}
 
 def write_model(
     out: Path,
-    seen: Sequence[Observation],
-    unseen: Sequence[Observation],
+    seen: Sequence[Observed],
+    unseen: Sequence[Observed],
     *,
     network_of: ModelFolder | None = None,
 ) -> None:
@@ -117,7 +117,7 @@ def fit_paper_classifier(
 
 
 def descriptor_calls(
-    term: str, lesions: Sequence[Observation]
+    term: str, lesions: Sequence[Observed]
 ) -> tuple[Linear, np.ndarray, np.ndarray, np.ndarray] | None:
     """Fit the rule for ``term`` to the readers' column of that name; None if too few have one.
 
@@ -140,13 +140,13 @@ def descriptor_calls(
     return logistic_rule(values, truth, freedom=0.55), patients, truth, called
 
 
-def fit_descriptor(term: str, lesions: Sequence[Observation]) -> tuple[Linear, float] | None:
+def fit_descriptor(term: str, lesions: Sequence[Observed]) -> tuple[Linear, float] | None:
     """The rule for ``term`` and its cross-validated kappa; None if too few are described."""
     calls = descriptor_calls(term, lesions)
     return calls and (calls[0], kappa(calls[2], calls[3], 2))
 
 
-def _bar(unseen: Sequence[Observation]) -> Bar:
+def _bar(unseen: Sequence[Observed]) -> Bar:
     """The bar on the network's own confidence, from the normal scans if there are enough."""
     normals = [each.confidence for each in unseen if each.sample.label == "normal"]
     if len(normals) < _FEWEST_NORMALS:
@@ -155,7 +155,7 @@ def _bar(unseen: Sequence[Observation]) -> Bar:
     return replace(PLAIN_BAR, single=float(np.clip(passed + 0.1, 1, 4)))
 
 
-def _patients(observations: Sequence[Observation]) -> np.ndarray:
+def _patients(observations: Sequence[Observed]) -> np.ndarray:
     return np.array([f"{each.sample.source}/{each.sample.patient}" for each in observations])
 
 

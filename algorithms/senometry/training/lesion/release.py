@@ -27,7 +27,7 @@ from senometry.lesion.tiers import Bar
 from senometry.modelfiles import ModelFolder, Network, write_manifest
 from senometry.training.lesion import figures
 from senometry.training.lesion.caliper_network import STEPS, train_caliper_network
-from senometry.training.lesion.cases import Case, Observation, observe, prepare
+from senometry.training.lesion.cases import Case, Observed, observe, prepare
 from senometry.training.lesion.decisions import write_model
 from senometry.training.lesion.fitting import VIEWS_OF_EACH_IMAGE
 from senometry.training.lesion.mining import mine
@@ -116,7 +116,7 @@ def _fit_base(work: Path, cases: Sequence[Case]) -> Path:
     def trained(name: str, on: Sequence[Case]) -> Path:
         return _kept(work / f"{name}.onnx", partial(_train, on))
 
-    unseen: list[Observation] = []
+    unseen: list[Observed] = []
     for fold in FOLDS:
         network = trained(f"without-fold-{fold}", [c for c in cases if c.sample.fold != fold])
         unseen += observe(network, [c for c in cases if c.sample.fold == fold], no_progress)
