@@ -2,7 +2,9 @@
 
 ``assess`` is the way in, for the node, the console and ``analyze`` alike. ``sorting`` reads the
 headers, ``reading`` takes each copy through its topic's reader (``mammograms``, ``ultrasound``),
-and ``standing`` chooses the copies that count. ``pictures.previews`` decodes without a model.
+and ``standing`` chooses the copies that count. ``pictures.previews`` decodes without a model,
+and ``rescoring`` calibrates a stored assessment again. The readers rest on ``models``,
+``polarity``, ``colour``, ``outlines`` and ``reader_outlines``.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,8 @@
-"""The command line. Commands import what they need when they run, so that help is instant."""
+"""The command line. Commands import what they need when they run, so that help is instant.
+
+``main`` is the entry point. Each other module holds a command or a few related ones, or what they
+share: ``common``, ``filters``, ``fetching``, ``printer`` and ``session``.
+"""
 
 import sys
 from typing import Annotated
@@ -11,6 +15,7 @@ from senonode.errors import SenonodeError, SetupError
 
 
 def main() -> None:
+    """Run a command, and turn the errors that are raised on purpose into an exit status."""
     try:
         build_app()()
     except (SenonodeError, SenometryError) as error:
@@ -19,6 +24,7 @@ def main() -> None:
 
 
 def build_app() -> typer.Typer:
+    """All the commands."""
     from senonode.cli import (
         accounts,
         analyze,

@@ -5,7 +5,8 @@
 - ``assessment``: the software's reading of a study.
 - ``review``: a reader's decision and marks.
 - ``statement``: what the node says about one topic, which every report and message is made from.
+- ``history``: what has been said, and what each destination has been told.
 - ``topics``, ``kinds``, ``reasons``: the tables of topics, kinds of report and reason codes.
 - ``options``: the settings that decide a result.
-- ``product``, ``text``, ``dates``, ``likeness``: small helpers for those values.
+- ``frozen``, ``product``, ``text``, ``searching``, ``dates``, ``likeness``: what these share.
 """

@@ -12,7 +12,7 @@ from senonode.domain.reasons import Reason, reason
 from senonode.domain.statement import Cause, PriorDensity, Statement
 from senonode.domain.topics import Topic
 from senonode.engine import changes, signatures
-from senonode.engine.routing import Route, Rule
+from senonode.engine.routing import Route, SendingRule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Decision:
     cancel: frozenset[str] = frozenset()
     """The destinations for which a result is queued that must no longer go."""
     withheld: Mapping[str, str] = field(default_factory=dict)
-    """By destination, the ``Rule`` that keeps the result from it."""
+    """By destination, the ``SendingRule`` that keeps the result from it."""
 
 
 def decide(
@@ -211,7 +211,9 @@ def _not_told(current: Statement, history: History, routes: Sequence[Route]) -> 
     return rules
 
 
-def _rule(route: Route, current: Statement, history: History, occasion: Occasion) -> Rule | None:
+def _rule(
+    route: Route, current: Statement, history: History, occasion: Occasion
+) -> SendingRule | None:
     asked = occasion.release or occasion.signature is not None
     # Going live does not release what a silent trial assessed.
     if route.send == "none" or (history.withheld.get(route.name) == "silent" and not asked):
@@ -225,7 +227,7 @@ def _rule(route: Route, current: Statement, history: History, occasion: Occasion
     return route.awaits_signature(current)
 
 
-def _wanted(current: Statement, rule: Rule | None) -> Statement | None:
+def _wanted(current: Statement, rule: SendingRule | None) -> Statement | None:
     """The result that a destination should hold."""
     if rule in ("unsigned", "held"):
         return signatures.as_signed(current)

@@ -18,6 +18,7 @@ from senonode.domain import patients
 from senonode.domain.assessment import Assessment, Reference
 from senonode.domain.files import Preview, StudyFile
 from senonode.domain.kinds import ObjectKind
+from senonode.domain.product import SOFTWARE
 from senonode.domain.statement import Statement
 from senonode.domain.topics import TOPICS, Topic
 from senonode.engine import jobs, life
@@ -263,7 +264,7 @@ def _audit_correction(session: Session, study: Study, before: Statement, after: 
         action, detail = "moved-result", after.topic
     else:
         return
-    session.add(AuditEvent(actor="senonode", action=action, study_id=study.id, detail=detail))
+    session.add(AuditEvent(actor=SOFTWARE, action=action, study_id=study.id, detail=detail))
 
 
 def _log(study_id: int, planned: TopicPlan) -> None:

@@ -9,7 +9,7 @@ from senonode.config import Destination, Doubt, SendMode, Settings
 from senonode.domain.statement import Statement
 from senonode.domain.topics import TOPICS, Topic
 
-Rule = Literal["silent", "backfill", "too-old", "unsigned", "held", "reassessed"]
+SendingRule = Literal["silent", "backfill", "too-old", "unsigned", "held", "reassessed"]
 """Why a result is not sent to a destination that takes its study."""
 
 RULES: dict[str, str] = {
@@ -47,7 +47,7 @@ class Route:
         """Whether a study is past the age limit. One with no date is not."""
         return study_date is not None and (today - study_date).days > self.max_age_days
 
-    def awaits_signature(self, statement: Statement) -> Rule | None:
+    def awaits_signature(self, statement: Statement) -> SendingRule | None:
         """The rule by which a statement waits for a reader, if one does."""
         if statement.verified:
             return None

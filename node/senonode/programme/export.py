@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from senometry.results import Band, Category, Impression, band_of
 from senonode.domain.review import BiRads
+from senonode.domain.text import printable
 from senonode.programme import remarks
 from senonode.records import audit
 from senonode.records.database import Database
@@ -25,7 +26,6 @@ BYTE_ORDER_MARK = "\ufeff"
 
 # A spreadsheet that splits on semicolons starts a new cell after one, even inside quotes.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class Record(BaseModel):
@@ -194,7 +194,7 @@ def _cell(value: object) -> object:
     if value is None:
         return ""
     if isinstance(value, str):
-        return value if value.isalnum() else _FORMULA.sub(r"\1'", _CONTROL.sub(" ", value))
+        return value if value.isalnum() else _FORMULA.sub(r"\1'", printable(value))
     if isinstance(value, bool):
         return "true" if value else "false"
     return value.isoformat(timespec="seconds") if isinstance(value, datetime) else value

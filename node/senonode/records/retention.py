@@ -19,6 +19,7 @@ ROOM_FOR_LIVE_WORK_MB = 5 * 1024
 
 
 def delete_expired(database: Database, spool: Spool, retention: timedelta) -> None:
+    """Delete the files of finished studies, and stray files, that are older than ``retention``."""
     cutoff = now() - retention
     _delete_finished(database, spool, Study.kept_since < cutoff, until=lambda: False)
     with database.write() as session:
