@@ -86,7 +86,9 @@ def run(settings: Settings, *, listen: bool) -> None:
             models=models,
             executor=executor_id,
         )
-        stop.wait()
+        # A signal may reach another thread, and is handled only when this one next runs.
+        while not stop.wait(0.5):
+            pass
         log("node.draining")
         if listener:
             listener.drain(_DRAIN_SECONDS)

@@ -3,9 +3,10 @@
 import ctypes
 import json
 import os
+import signal
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 
@@ -47,12 +48,15 @@ def server(command, port, **options):
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en"))] == []
     options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
     environment = os.environ | {"TCP_NODELAY": "1"}
-    with subprocess.Popen(list(map(str, command)), env=environment, **options) as process:
+    # What it starts inherits its sockets, and so is ended with it, as a service manager would.
+    options |= {"env": environment, "process_group": 0}
+    with subprocess.Popen(list(map(str, command)), **options) as process:
         try:
             wait_for(lambda: listening(port))
             yield process
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 class Orthanc:

@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 from pydicom import Dataset
 from pydicom.filereader import read_file_meta_info
-from pynetdicom import AllStoragePresentationContexts, _config, evt
+from pynetdicom import AllStoragePresentationContexts, evt
 from pynetdicom.events import Event
 from pynetdicom.presentation import build_context
 
@@ -22,10 +21,6 @@ from senonode.dicom.associations import (
 )
 
 AE_TITLE = "DEMOPACS"
-
-_switching = threading.Lock()
-_sending: list[bool] = []
-"""For each file that is being sent, how the switch stood before the first of them."""
 
 
 class SmallPacs:
@@ -87,21 +82,5 @@ def send_files(node: Peer, paths: Iterable[Path], title: str = AE_TITLE) -> Iter
         for (path, _), form in zip(metas, forms, strict=True):
             status = None
             if form in accepted and assoc.is_established:
-                with _unparsed():
-                    status = assoc.send_c_store(path).get("Status")
+                status = assoc.send_c_store(path).get("Status")
             yield status
-
-
-@contextmanager
-def _unparsed() -> Iterator[None]:
-    """Have pynetdicom send files byte for byte. Its only switch for that is process-wide."""
-    with _switching:
-        _sending.append(_sending[0] if _sending else _config.STORE_SEND_CHUNKED_DATASET)
-        _config.STORE_SEND_CHUNKED_DATASET = True
-    try:
-        yield
-    finally:
-        with _switching:
-            before = _sending.pop()
-            if not _sending:
-                _config.STORE_SEND_CHUNKED_DATASET = before

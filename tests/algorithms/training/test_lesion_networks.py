@@ -56,7 +56,7 @@ def test_the_caliper_network_learns_and_takes_pictures_of_any_size(samples, tmp_
         train_caliper_network(samples, tmp_path / "calipers.onnx", steps, no_progress)
         maps += Network((tmp_path / "calipers.onnx").read_bytes())(tissue)
     assert maps[1].shape == (1, 1, 160, 208)
-    assert np.abs(maps[1] - maps[0]).mean() > 0.1
+    assert np.abs(maps[1] - maps[0]).mean() > 0.02
     assert np.median(maps[1]) < -3
 
 

@@ -1,18 +1,9 @@
 import re
 
 import httpx2
-from pynetdicom import _config
 
 from senonode.demo import clinic, run
-from senonode.demo.pacs import SmallPacs, send_files
-from tests.support.console import Browser, mammograms
-from tests.support.node import save
-
-
-def test_sending_files_leaves_no_switch_of_pynetdicom_set(tmp_path):
-    with SmallPacs() as pacs:
-        for status in send_files(pacs.address, save(mammograms(1), tmp_path)):
-            assert (status, _config.STORE_SEND_CHUNKED_DATASET) == (0, False)
+from tests.support.console import Browser
 
 
 def test_the_console_opens_on_studies_to_review_and_decisions_to_count(monkeypatch, capsys):
