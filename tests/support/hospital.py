@@ -197,3 +197,7 @@ def restored_afterwards(site):
         live.backup(backup)
         yield
         backup.backup(live)
+
+
+def listed(site):
+    return [(row["patient_id"], row["category"]) for row in site.exported()]

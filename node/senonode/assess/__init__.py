@@ -52,7 +52,7 @@ def assess(
     outlines = ReaderOutlines(counting, edits, options.limits)
     readers: Mapping[Topic, TopicReader] = {
         "density": MammogramReader(options, edits),
-        "lesion": UltrasoundReader(options, edits, counting, outlines),
+        "lesion": UltrasoundReader(options, edits, outlines),
     }
     read = read_files([entry for copies in study.objects for entry in copies], deleted, readers)
     instances = standing.instances(read, rejected, alarmed_by)

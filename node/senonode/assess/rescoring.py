@@ -29,7 +29,7 @@ class Rescorer:
             case "lesion":
                 self.provenance = lesion_model(options.lesion).provenance
                 outlines = ReaderOutlines([], edits, options.limits)
-                self._reader = UltrasoundReader(options, edits, [], outlines)
+                self._reader = UltrasoundReader(options, edits, outlines)
             case _:
                 assert_never(topic)
 

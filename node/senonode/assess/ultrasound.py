@@ -1,6 +1,6 @@
 """A study's ultrasound images through the lesion model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,8 +40,6 @@ class UltrasoundReader:
 
     options: AnalysisOptions
     edits: Edits
-    entries: Sequence[Entry]
-    """The study's objects that count and still have their files."""
     reader_outlines: ReaderOutlines
 
     def rests_on(self, entry: Entry) -> object:

@@ -112,12 +112,9 @@ def _settle(session: Session, study: Study, plan: Plan, assessed: AssessedStudy)
         if image.sop_instance_uid in unreadable and image.status == "waiting":
             image.mark("failed", unreadable[image.sop_instance_uid].reason)
     spare = images.keep_standing(session, study, assessed.standing)
-    if assessment.alarm:
-        study.alarmed_by = assessed.alarmed_by
-    else:
-        study.alarmed_by = None
-        if assessment.topics or not study.results:
-            study.identify(assessment.subject)
+    study.alarmed_by = assessed.alarmed_by
+    if not assessment.alarm and (assessment.topics or not study.results):
+        study.identify(assessment.subject)
     state, why = _verdict(study, assessment)
     if any(each.unrouted for each in plan.topics):
         state, why = "failed", reason("no-destination")

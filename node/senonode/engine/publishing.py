@@ -210,7 +210,8 @@ def _pictures(
         for uid, number in frames.items()
         if uid in previews and previews[uid].frame_number == number
     }
-    lacking = [file for file in files if file.path and file.name in frames.keys() - found.keys()]
+    missing = frames.keys() - found.keys()
+    lacking = [file for file in files if file.path and file.name in missing]
     return found | engine.previews(lacking, statement.reading)
 
 

@@ -161,7 +161,7 @@ def _is_repeat(spool: Spool, earlier: Image, arrival: Arrival, declared: bool) -
     """Whether the very bytes are there already, and count as they would if they came now."""
     if earlier.file is None or earlier.breast_declared != declared:
         return False
-    if earlier.reason_code in ("withdrawn", "other-patient"):
+    if earlier.set_aside:
         return False
     path = spool.path(earlier.file)
     if not (path.exists() and filecmp.cmp(path, spool.path(arrival.file), shallow=False)):

@@ -11,9 +11,6 @@ from senonode.records.results import latest_results
 from senonode.records.spool import Spool
 from senonode.records.tables import Image, Study
 
-_SET_ASIDE = ("withdrawn", "other-patient")
-"""The reasons that hold for an instance until it is sent again."""
-
 
 def study_files(study: Study, spool: Spool) -> list[StudyFile]:
     """Every copy of which there is a file or a kept reading.
@@ -35,10 +32,14 @@ def study_files(study: Study, spool: Spool) -> list[StudyFile]:
         if path is None and _predates_copies(image):
             kept = recalled.get(uid)
         if path or kept:
-            aside = image.why if image.reason_code in _SET_ASIDE else None
             files.append(
                 StudyFile(
-                    path, uid, image.breast_declared, arrival=image.id, kept=kept, set_aside=aside
+                    path,
+                    uid,
+                    image.breast_declared,
+                    arrival=image.id,
+                    kept=kept,
+                    set_aside=image.set_aside,
                 )
             )
     return files

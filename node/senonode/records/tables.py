@@ -217,6 +217,11 @@ class Image(_Explained, Base):
         self.status = status
         self._explain(why)
 
+    @property
+    def set_aside(self) -> Reason | None:
+        """Why it does not count until the instance is sent again, if that is so."""
+        return self.why if self.reason_code in ("withdrawn", "other-patient") else None
+
 
 class Result(Base):
     """One statement on one topic of a study, as it was made. It never changes."""
