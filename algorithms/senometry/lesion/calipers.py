@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from senometry.arrays import Floats
 from senometry.images import Sonogram
+from senometry.lesion.measurements import crossed_measurements
 from senometry.lesion.views import Pixels, Window, shrink
 from senometry.modelfiles import Network
 
@@ -17,9 +18,14 @@ MAP_STEP = 2
 """Pixels of the picture to one of the network's map."""
 MOST_CALIPERS = 12
 _SEARCH_SIDE = 1024
-_LEAST_LOGIT = -1.2
-_RULER_REACH = 5
-"""Ticks of a ruler lie this close to the sides and the bottom of the scan, in pixels."""
+_MOST_PEAKS = 16
+_LEAST_LOGIT, _FAINTEST_LOGIT, _CLEAR_LOGIT = -1.2, -2.5, 0.0
+_RULER_REACH = 0.06
+"""Rulers and focus marks lie this close to a side of the scan, in its widths."""
+_LEGEND_REACH = 0.05
+"""The line of results, which repeats each symbol, lies this close to the bottom, in heights."""
+_MOST_CROOKED = 0.45
+_WORD_REACH, _WORD_INK = 36, 0.16
 _USUAL_LIKENESS, _LIKENESS_WEIGHT = 0.55, 3.0
 _SYMBOL_SIDE = 13
 _OVERLAY_COLOUR = (255, 255, 0)
@@ -55,12 +61,7 @@ class CaliperFinder:
             shown, 0, -height % STRIDE, 0, -width % STRIDE, cv2.BORDER_REPLICATE
         )
         (logits,) = self._network(caliper_input(np.asarray(padded, np.uint8))[None])
-        centres, heights = _peaks(logits[0, 0])
-        x, y = centres.T
-        inner = np.min([x, width - x, height - y], axis=0) > _RULER_REACH
-        centres, heights = centres[inner], heights[inner]
-        believed = heights + _LIKENESS_WEIGHT * (_likeness(shown, centres) - _USUAL_LIKENESS) > 0
-        centres = centres[believed] if believed.sum() > 1 else centres[:0]
+        centres = _believed(shown, *_peaks(logits[0, 0]))[:MOST_CALIPERS]
         return np.asarray(centres * (area.width / width, area.height / height) + area[:2], float)
 
 
@@ -72,6 +73,46 @@ def _as_shown(image: Sonogram, area: Window) -> Pixels:
     shown = np.dstack([shown] * 3) if shown.ndim == 2 else shown.copy()
     shown[image.overlay[area.slices]] = _OVERLAY_COLOUR
     return shown
+
+
+def _believed(shown: Pixels, centres: Floats, heights: Floats) -> Floats:
+    """The peaks that are calipers: those that come in pairs, and fainter ones that fit them."""
+    apart = np.array([not _in_a_word(shown, centre) for centre in centres], bool)
+    apart &= (centres < (shown.shape[1], (1 - _LEGEND_REACH) * len(shown))).all(axis=1)
+    centres, heights = centres[apart], heights[apart]
+    fair = heights > _LEAST_LOGIT
+    likeness = _likeness(shown, centres[fair])
+    fair[fair] = heights[fair] + _LIKENESS_WEIGHT * (likeness - _USUAL_LIKENESS) > 0
+    across = centres[:, 0] / shown.shape[1]
+    for side in (across < _RULER_REACH, across > 1 - _RULER_REACH):
+        if (fair & side).sum() > 1:
+            fair &= ~side
+    if fair.sum() < 2 or heights[fair].max() < _CLEAR_LOGIT:
+        return centres[:0]
+    return np.vstack([centres[fair], _completing(centres[fair], centres[~fair])])
+
+
+def _completing(sure: Floats, faint: Floats) -> Floats:
+    """The clearest of the ``faint`` peaks that makes two crossed distances with three sure ones.
+
+    One caliper of four often lies on bright tissue, or at the edge of the scan.
+    """
+    _, unpaired = crossed_measurements(sure)
+    if len(unpaired) >= 3:
+        for centre in faint:
+            if crossed_measurements(np.vstack([unpaired, centre]), _MOST_CROOKED)[0]:
+                return centre[None]
+    return faint[:0]
+
+
+def _in_a_word(shown: Pixels, centre: Floats) -> bool:
+    """Whether strokes as bright as those at ``centre`` fill the line on both sides of it."""
+    line = cv2.getRectSubPix(shown, (2 * _WORD_REACH + 1, 21), (centre - 0.5).tolist())
+    brightest, _ = brightest_and_dimmest(np.asarray(line, np.uint8))
+    strokes = cv2.morphologyEx(brightest, cv2.MORPH_TOPHAT, np.ones((1, 7), np.uint8))[6:-6]
+    own = np.s_[_WORD_REACH - 7 : _WORD_REACH + 8]
+    ink = strokes > max(50, 0.5 * strokes[:, own].max())
+    return bool(np.delete(ink, own, axis=1).mean() > _WORD_INK)
 
 
 def _likeness(shown: Pixels, centres: Floats) -> Floats:
@@ -98,14 +139,12 @@ def _likeness(shown: Pixels, centres: Floats) -> Floats:
 def _peaks(logits: NDArray[np.float32]) -> tuple[Floats, Floats]:
     """The map's highest peaks: their ``(column, row)`` in the picture, and their heights."""
     highest = cv2.dilate(logits, np.ones((7, 7), np.uint8))
-    rows, columns = np.nonzero((logits > _LEAST_LOGIT) & (logits == highest))
-    order = np.argsort(-logits[rows, columns], kind="stable")[:MOST_CALIPERS]
+    rows, columns = np.nonzero((logits > _FAINTEST_LOGIT) & (logits == highest))
+    order = np.argsort(-logits[rows, columns], kind="stable")[:_MOST_PEAKS]
     centres = []
     for row, column in zip(rows[order], columns[order], strict=True):
         top, left = max(row - 1, 0), max(column - 1, 0)
-        moments = cv2.moments(
-            np.exp(logits[top : row + 2, left : column + 2] - logits[row, column])
-        )
-        offset = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+        near = np.exp(logits[top : row + 2, left : column + 2] - logits[row, column])
+        offset = np.average(np.indices(near.shape).reshape(2, -1), 1, near.ravel())[::-1]
         centres.append(np.add(offset, (left, top)) + 0.5)
     return MAP_STEP * np.reshape(centres, (-1, 2)), logits[rows, columns][order].astype(float)

@@ -72,7 +72,9 @@ class Measurement:
         return bool(compact and np.abs(gaps).max() < 0.3 * length + 3)
 
 
-def crossed_measurements(calipers: Floats) -> tuple[list[Measurement], Floats]:
+def crossed_measurements(
+    calipers: Floats, most_crooked: float = np.inf
+) -> tuple[list[Measurement], Floats]:
     """Return the pairs of distances that cross, and the ``(n, 2)`` calipers that are in none."""
     ranked = []
     pairs = _pairs(calipers)
@@ -80,7 +82,7 @@ def crossed_measurements(calipers: Floats) -> tuple[list[Measurement], Floats]:
         members = [*first, *second]
         if len(set(members)) == 4:
             ends = calipers[members].reshape(2, 2, 2)
-            if (fault := _crookedness(ends)) is not None:
+            if (fault := _crookedness(ends)) is not None and fault < most_crooked:
                 ranked.append((fault, members))
     measurements, used = [], set[int]()
     for _, members in sorted(ranked):

@@ -10,9 +10,11 @@ from senometry.agreement import dice
 from senometry.errors import UnusableImageError
 from senometry.images import Sonogram
 from senometry.lesion import LesionCalibration, LesionModel
+from senometry.lesion.calipers import CaliperFinder
 from senometry.lesion.loops import representative
 from senometry.lesion.measurements import crossed_measurements
 from senometry.lesion.outlines import fill
+from senometry.lesion.views import Window
 from senonode.phantoms import ultrasound_image
 from tests.support.markup import with_calipers
 
@@ -105,6 +107,38 @@ def test_a_distance_alone_is_no_lesion(model, points):
 def test_a_lesions_depth_does_not_mark_it(model, ends):
     (lesion,) = model.read(marked(phantom(), ((ends[2][0], 56), ends[2]))).lesions
     assert lesion.marked_by is None
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        pytest.param(((545, 120), (545, 220), (545, 320)), id="ruler"),
+        pytest.param(((200, 440), (360, 440)), id="line of results"),
+    ],
+)
+def test_the_scanners_own_symbols_are_not_calipers(model, points):
+    assert model.read(marked(phantom(None), points)).calipers == ()
+
+
+def test_a_symbol_inside_a_word_is_not_a_caliper(model):
+    pixels = phantom(None).pixels.copy()
+    for row in (300, 380):
+        cv2.putText(pixels, "MAMMA+MAMMA", (200, row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255)
+    assert model.read(Sonogram(pixels=pixels)).calipers == ()
+
+
+@pytest.mark.parametrize(("fourth", "located"), [(ON_NOTHING[3], 4), ((420, 380), 3)])
+def test_a_faint_peak_counts_only_where_it_completes_two_crossed_distances(fourth, located):
+    logits = np.full((1, 1, 240, 320), -8, np.float32)
+    for (x, y), height in zip((*ON_NOTHING[:3], fourth), (2, 2, 2, -2), strict=True):
+        logits[0, 0, y // 2, x // 2] = height
+    image = marked(phantom(None), ON_NOTHING[:3])
+    assert len(CaliperFinder(lambda _: [logits]).find(image, Window(0, 0, 640, 480))) == located
+
+
+def test_a_lesion_at_the_very_edge_of_the_scan_keeps_its_fourth_caliper(model):
+    reading = model.read(marked(phantom(None), np.add(ON_NOTHING, (256, 0)).tolist()))
+    assert len(reading.calipers) == 4
 
 
 def test_calipers_are_grouped_by_lesion_and_a_depth_is_left_over():

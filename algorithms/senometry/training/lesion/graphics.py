@@ -112,7 +112,8 @@ class CaliperStyle:
         return strokes
 
     def _stroke(self, canvas: Pixels, strokes: list[np.ndarray], colour: Colour) -> None:
-        kind = cv2.LINE_AA if self.smooth else cv2.LINE_8
+        # A smoothed line of no length, which is what a dot is, leaves no trace.
+        kind = cv2.LINE_AA if self.smooth and not self.dotted else cv2.LINE_8
         # OpenCV draws a line of thickness 2 three pixels wide.
         if self.thickness == 2:
             strokes = [stroke + shift for stroke in strokes for shift in ((0, 0), (1, 0), (0, 1))]
