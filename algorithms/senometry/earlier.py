@@ -26,5 +26,8 @@ OWN_CALIBRATIONS: Mapping[str, Mapping[str, Any]] = {
     "density-1c49b6335e30-naive-bayes": {},
     "lesion-7cd5a39e2c33": {"slope": 1.247896, "intercept": 0.040671, "threshold": 0.067374},
     "lesion-7cd5a39e2c33-svm": {"slope": 2.996986, "intercept": -0.12298, "threshold": 0.055958},
+    # Release 0.3.0.
+    "lesion-880e3763d784": {"slope": 1.016524, "intercept": 0.228167, "threshold": 0.125045},
+    "lesion-880e3763d784-svm": {"slope": 2.996986, "intercept": -0.12298, "threshold": 0.055958},
 }
 """By ``Provenance.model``. Empty for a classifier whose raw scores have not changed since."""

@@ -4,4 +4,4 @@ The command line is its interface. For programs, ``senonode.assess.assess`` read
 ``senonode.phantoms`` generates images to try it on.
 """
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

@@ -88,7 +88,7 @@ def _believed(shown: Pixels, centres: Floats, heights: Floats) -> Floats:
         if (fair & side).sum() > 1:
             fair &= ~side
     if fair.sum() < 2 or heights[fair].max() < _CLEAR_LOGIT:
-        return centres[:0]
+        return np.empty((0, 2))
     return np.vstack([centres[fair], _completing(centres[fair], centres[~fair])])
 
 
@@ -101,8 +101,8 @@ def _completing(sure: Floats, faint: Floats) -> Floats:
     if len(unpaired) >= 3:
         for centre in faint:
             if crossed_measurements(np.vstack([unpaired, centre]), _MOST_CROOKED)[0]:
-                return centre[None]
-    return faint[:0]
+                return np.array([centre])
+    return np.empty((0, 2))
 
 
 def _in_a_word(shown: Pixels, centre: Floats) -> bool:

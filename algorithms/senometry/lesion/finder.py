@@ -19,7 +19,7 @@ _SMALLEST_AREA = 30
 _CANDIDATE_LOGIT, _FAINTEST_LOGIT = -1.0, -7.0
 _FURTHER_LESION_LOGIT = 1.0
 _CLOSE_UP_WEIGHT = 0.6
-_LEAST_PRESENCE = -0.5
+_LEAST_PRESENCE = -2.0
 """Below this nothing unmarked could be reported, so the scan gets no close-up."""
 _LEAST_SPANNED_PRESENCE = -1.0
 _MOST_DISTANCES_TRIED = 2

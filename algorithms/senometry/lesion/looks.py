@@ -26,7 +26,7 @@ class Opinion:
     support: Floats
     """The mean and the peak of the lesion map inside the outline, and the map's Dice with it."""
     embedding: Floats
-    """The network's inner features, averaged over the outline. Older networks give none."""
+    """The network's inner features, averaged over the outline. Only those of 0.3.0 give any."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,7 @@ from senometry.lesion.scoring import (
     logistic,
     stored_rule,
 )
-from senometry.lesion.tiers import PLAIN_BAR, Bar, verifier_cues
+from senometry.lesion.tiers import PLAIN_BAR, Bar, confidence_logit, verifier_cues
 from senometry.lesion.twins import fingerprint, scored_on_twins
 from senometry.modelfiles import ModelFolder, read_calibration
 from senometry.results import Box, Lesion, Marking, Outline, Point, Provenance, ScanReading
@@ -41,7 +41,7 @@ from senometry.results import Box, Lesion, Marking, Outline, Point, Provenance, 
 CLASSIFIERS = ("default", "svm")
 NETWORK_FILE, ARRAYS_FILE, CALIPERS_FILE = "network.onnx", "classifiers.npz", "calipers.onnx"
 EMBEDDING_FILE = "embedding-rules.npz"
-"""The verifier and the correction, which read the network's embedding. A model may lack them."""
+"""A verifier and a correction that read the network's embedding, in models stored by 0.3.0."""
 _LEAST_DOUBTFUL = 0.05
 _SAME_OUTLINE_DICE = 0.95
 
@@ -197,12 +197,11 @@ class LesionModel:
         measured = finder.measured(scan.from_image(scan.calipers))
         lesions = [self._assess(image, scan, candidate, "calipers") for candidate in measured]
         for candidate in finder.unmarked():
-            logit = candidate.presence
-            if self._verifier is not None:
-                logit = float(self._verifier(verifier_cues(candidate, scan.pixels)))
-            if logistic(logit) >= min(_LEAST_DOUBTFUL, self.bar.confidence(1)):
+            cues = verifier_cues(candidate, scan.pixels)
+            confidence = logistic(confidence_logit(cues, self._verifier))
+            if confidence >= min(_LEAST_DOUBTFUL, self.bar.confidence(1)):
                 lesion = self._assess(image, scan, candidate, None)
-                lesions.append(replace(lesion, confidence=logistic(logit)))
+                lesions.append(replace(lesion, confidence=confidence))
         return lesions
 
     def _kept(

@@ -9,12 +9,10 @@ import numpy as np
 
 from senometry.arrays import Floats
 from senometry.lesion.finder import Candidate
-from senometry.lesion.scoring import logistic
+from senometry.lesion.scoring import Linear, logistic
 from senometry.lesion.views import Pixels
 from senometry.results import Lesion, ScanReading
 
-PLAIN_CUES = 17
-"""How many of ``verifier_cues`` precede the embedding. The first is the scan's presence."""
 _LARGEST_EXAMINATION = 40
 """Beyond this the images repeat the same tissue, and the bar rises no further."""
 
@@ -55,8 +53,13 @@ def by_suspicion(lesions: Iterable[Lesion]) -> tuple[Lesion, ...]:
     return tuple(sorted(lesions, key=lambda lesion: -lesion.raw_score))
 
 
+def confidence_logit(cues: Floats, verifier: Linear | None) -> float:
+    """How sure it is that an outline is a lesion. Without a verifier, the network's presence."""
+    return float(cues[:2].mean() if verifier is None else verifier(cues))
+
+
 def verifier_cues(candidate: Candidate, pixels: Pixels) -> Floats:
-    """What the verifier judges from: a few plain measures, and then the network's embedding."""
+    """What the verifier judges from: both looks' presence, a few measures, and any embedding."""
     whole, close = candidate.whole, candidate.close
     return np.concatenate(
         [

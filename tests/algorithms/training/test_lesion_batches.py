@@ -1,5 +1,7 @@
 """The views that the network learns from: whatever is done to a scan, its labels stay true."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,48 +9,65 @@ from senometry.training.lesion import collage
 from senometry.training.lesion.augment import Scene
 from senometry.training.lesion.batches import Batches
 from senometry.training.lesion.cases import Case
+from senometry.training.lesion.tissue import normal_tissue
 from senometry.training.samples import Sample
 
 
-def case(label, left=70, across=80, **extra):
+def case(label, left=70, across=80, source="site", patient="", **extra):
     """Speckled tissue, with a black square unless it is normal."""
     mask = np.zeros((400, 300), np.uint8)
     mask[90:170, left : left + across] = label != "normal"
     pixels = np.random.default_rng(left).integers(140, 180, mask.shape, np.uint8) * (1 - mask)
-    sample = Sample(
-        name="", patient="", study="", source="site", fold=1, label=label, load=None, extra=extra
-    )
-    return Case(sample, pixels, mask)
+    names = {"name": "", "patient": patient, "study": "", "source": source}
+    return Case(Sample(**names, fold=1, label=label, load=None, extra=extra), pixels, mask)
 
 
-def draw(cases, seed=0):
-    return Batches(cases, size=48, side=112, patches=8)(np.random.default_rng(seed))
+def draw(cases, seed=0, size=32):
+    batches = Batches(cases, normal_tissue(cases), size=size, side=112, patches=8)
+    views, weights, labels = batches(np.random.default_rng(seed))
+    return views, weights, labels, views[:, 1].any(axis=(1, 2))
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_masks_and_weights_follow_the_lesion_and_only_the_twin_has_marks(seed):
-    views, weights, labels = draw([case("malignant", birads="4C"), case("normal")], seed)
-    present = views[:, 2].any(axis=(1, 2))
-    assert present.sum() == 33
-    assert (labels == (1, 4.5)).all()
-    for (plain, _, mask), (weight,) in zip(views[present], weights[present], strict=True):
-        assert plain[mask == 255].mean() < 50 < 120 < plain[mask == 0].mean()
+def test_masks_and_weights_follow_the_lesion(seed):
+    views, weights, labels, present = draw([case("malignant", birads="4C"), case("normal")], seed)
+    assert present.sum() == 18
+    assert (labels == (1, 4.5, 1)).all()
+    for (pixels, mask), (weight,) in zip(views[present], weights[present], strict=True):
+        assert pixels[mask == 255].mean() < 60 < 120 < pixels[mask == 0].mean()
         row, column = np.unravel_index(weight.argmax(), weight.shape)
         assert mask.reshape(8, 14, 8, 14)[row, :, column].any()
     assert views[~present, 0].min() > 80
-    assert (views[:, 0] != views[:, 1]).any(axis=(1, 2)).mean() > 0.9
 
 
 def test_a_scan_with_unmarked_lesions_never_supplies_normal_tissue():
     partly = case("benign", other_lesions="1")
     partly.pixels[250:330, 200:280] = 0
-    views, _, _ = draw([partly, case("normal")])
-    assert views[~views[:, 2].any(axis=(1, 2)), 0].min() > 80
+    views, _, _, present = draw([partly, case("normal")], size=96)
+    assert views[~present, 0].min() > 80
+
+
+def test_a_source_without_normal_scans_still_shows_normal_tissue():
+    bright = case("benign", source="lesions only")
+    bright.pixels[bright.mask == 0] += 70
+    views, _, _, present = draw([bright, case("normal")], size=320)
+    assert 0.25 < (views[~present, 0].mean(axis=(1, 2)) > 200).mean() < 0.6
+
+
+def test_one_patients_many_frames_do_not_outvote_another_source():
+    sweep = [case("malignant", source="sweeps") for _ in range(50)]
+    stills = [case("benign", patient=str(number)) for number in range(9)]
+    _, _, labels, present = draw([*sweep, *stills], size=480)
+    assert labels[present, 0].mean() == pytest.approx(1 / 4, abs=0.08)
+
+
+def test_a_networks_outline_teaches_less_and_normal_tissue_teaches_fully():
+    _, _, labels, present = draw([replace(case("benign"), trust=0.25), case("normal")])
+    assert (labels[:, 2] == np.where(present, 0.25, 1)).all()
 
 
 def test_scans_with_no_normal_tissue_at_all_still_give_batches():
-    views, _, _ = draw([case("benign", left=20, across=260)])
-    assert views[:, 2].any(axis=(1, 2)).all()
+    assert draw([case("benign", left=20, across=260)])[3].all()
 
 
 def test_a_batch_depends_on_its_seed_alone():
@@ -57,12 +76,20 @@ def test_a_batch_depends_on_its_seed_alone():
     assert (draw(cases, 1)[0] != draw(cases, 2)[0]).any()
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_the_tissue_beside_a_lesion_holds_none_of_it(seed):
-    mask = case("benign").mask
-    beside = collage.without_lesion(Scene(160 - 140 * mask, mask), np.random.default_rng(seed))
-    assert beside.pixels.min() == 160
-    assert not beside.mask.any()
+@pytest.mark.parametrize("left", [0, 10, 200, 390])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lesion_that_is_cut_out_or_healed_is_gone_and_a_sham_leaves_it(left, seed):
+    mask = np.zeros((300, 500), np.uint8)
+    mask[80:160, left : left + 110] = 1
+    scene, strip = Scene(150 - 140 * mask, mask), np.full((200, 50), 120, np.uint8)
+    rng = np.random.default_rng(seed)
+    rest = collage.without_lesions(scene, rng)
+    assert rest.min() > 140
+    assert rest.shape[1] > 200
+    healed = collage.healed(scene, strip, rng)
+    assert healed.pixels.min() > 130
+    assert not healed.mask.any()
+    assert (collage.sham_healed(scene, strip, rng).pixels[mask == 1] == 10).all()
 
 
 @pytest.mark.parametrize("left", [5, 110, 215])

@@ -14,7 +14,15 @@ from senometry.modelfiles import Network
 from senometry.training.lesion.caliper_batches import CaliperBatches
 from senometry.training.lesion.caliper_network import train_caliper_network
 from senometry.training.lesion.cases import prepare
-from senometry.training.lesion.network import SIDE, LesionNetwork, export_network, fit_network
+from senometry.training.lesion.graphics import CaliperStyle
+from senometry.training.lesion.network import (
+    SIDE,
+    LesionNetwork,
+    export_network,
+    fit_network,
+    load_exported,
+)
+from senometry.training.lesion.tissue import normal_tissue
 from senometry.training.samples import Sample, no_progress
 from senonode.phantoms import ultrasound_image
 from tests.support.markup import with_calipers
@@ -34,7 +42,7 @@ def samples():
 
 def test_the_lesion_network_learns_and_its_export_computes_the_same(samples, tmp_path):
     cases, network = prepare(samples, no_progress), LesionNetwork(pretrained=False)
-    fit_network(network, cases, 16, no_progress)
+    fit_network(network, cases, normal_tissue(cases), 16, no_progress)
     assert network.local.weight.abs().max() > 0
     export_network(network, tmp_path / "network.onnx")
     exported = Network((tmp_path / "network.onnx").read_bytes())
@@ -44,9 +52,12 @@ def test_the_lesion_network_learns_and_its_export_computes_the_same(samples, tmp
     for output, reference in zip(exported(view), expected, strict=True):
         assert output.shape == reference.shape
         assert np.abs(output - reference.numpy()).mean() < 0.05
+    again = LesionNetwork(pretrained=False)
+    load_exported(again, tmp_path / "network.onnx")
+    for weights, learnt in zip(again.parameters(), network.parameters(), strict=True):
+        assert (weights - learnt).abs().max() <= 0.01 * learnt.abs().max()
     clicked = Finder(exported, cases[0].pixels).clicked(np.array([240.0, 160.0]))
     assert clicked.mask[160, 240]
-    assert clicked.embedding.shape == (768,)
 
 
 def test_the_caliper_network_learns_and_takes_pictures_of_any_size(samples, tmp_path):
@@ -58,6 +69,14 @@ def test_the_caliper_network_learns_and_takes_pictures_of_any_size(samples, tmp_
     assert maps[1].shape == (1, 1, 160, 208)
     assert np.abs(maps[1] - maps[0]).mean() > 0.02
     assert np.median(maps[1]) < -3
+
+
+def test_every_style_of_caliper_leaves_a_mark():
+    rng = np.random.default_rng(0)
+    for _ in range(500):
+        canvas = np.full((40, 40, 3), 90, np.uint8)
+        CaliperStyle.random(rng).draw(canvas, (20, 20))
+        assert (canvas != 90).any(axis=2).sum() >= 4
 
 
 def test_a_teacher_turns_the_calipers_on_a_lesions_edge_into_examples(samples):

@@ -1,4 +1,4 @@
-"""What sites made with releases 0.1.0 and 0.2.0 still loads. Never edit ``stored``."""
+"""What sites made with earlier releases still loads. Never edit ``stored``."""
 
 import json
 import shutil
@@ -29,15 +29,38 @@ def mass():
     return Sonogram(pixels=ultrasound_image(lesion="irregular").pixel_array)
 
 
+def copy_classifiers(folder):
+    """The shipped lesion classifiers, without the verifier that earlier ones lacked."""
+    arrays = ModelFolder.open(None, "lesion").arrays("classifiers.npz")
+    np.savez(folder / "classifiers.npz", **{k: v for k, v in arrays.items() if "verifier" not in k})
+
+
 def test_a_model_whose_network_takes_smaller_pictures_still_outlines(tmp_path):
     # Those of 0.1.0 took 168 pixels. This stand-in takes whatever is dark for a lesion.
     shutil.copy(STORED / "dark-patches-168.onnx", tmp_path / "network.onnx")
-    shutil.copy(SHIPPED / "lesion" / "classifiers.npz", tmp_path)
+    copy_classifiers(tmp_path)
     settings = ModelFolder.open(STORED / "lesion-0.1.0", "lesion").settings
     write_manifest(tmp_path, "lesion", settings, ["network.onnx", "classifiers.npz"])
     image = Sonogram(pixels=ultrasound_image(lesion="oval").pixel_array)
     lesions = LesionModel.load(tmp_path).read(image).lesions
     assert any(fill(lesion.outline, image.pixels.shape)[205, 320] for lesion in lesions)
+
+
+def test_a_model_whose_rules_read_the_networks_embedding_keeps_them(tmp_path):
+    # Those of 0.3.0 did. This stand-in's one feature is 2 everywhere.
+    shutil.copy(STORED / "dark-patches-with-features.onnx", tmp_path / "network.onnx")
+    copy_classifiers(tmp_path)
+    settings = ModelFolder.open(STORED / "lesion-0.3.0", "lesion").settings
+
+    def read(weight):
+        rules = {"verifier_weights": np.append(np.zeros(17), 2), "correction_weights": [weight]}
+        np.savez(tmp_path / "embedding-rules.npz", verifier_bias=-1, correction_bias=0, **rules)
+        files = ["network.onnx", "classifiers.npz", "embedding-rules.npz"]
+        write_manifest(tmp_path, "lesion", settings, files)
+        return LesionModel.load(tmp_path).read(mass()).lesions[0]
+
+    assert read(0).confidence == pytest.approx(1 / (1 + np.exp(-3)))
+    assert read(0.5).raw_score == pytest.approx(read(0).raw_score + 1, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", OWN_CALIBRATIONS)
@@ -93,10 +116,11 @@ def test_a_calibration_of_an_unchanged_classifier_applies_as_it_is():
     assert "carried" not in site.provenance.calibration
 
 
-@pytest.mark.parametrize("classifier", ["default", "svm"])
-def test_a_stored_lesion_calibration_never_excuses_what_the_new_model_suspects(classifier):
+@pytest.mark.parametrize("stored", ["default-0.1.0", "svm-0.1.0", "default-0.3.0"])
+def test_a_stored_lesion_calibration_never_excuses_what_the_new_model_suspects(stored):
+    classifier = stored.split("-")[0]
     own = LesionModel.load(classifier=classifier).calibration
-    path = STORED / f"lesion-{classifier}-0.1.0.json"
+    path = STORED / f"lesion-{stored}.json"
     site = LesionModel.load(classifier=classifier, calibration=path)
     called = [score for score in np.linspace(-6, 3, 400) if own.impression(score) == "malignant"]
     assert {site.calibration.impression(score) for score in called} == {"malignant"}

@@ -65,20 +65,14 @@ def by_row(images: Sequence[ReadImage]) -> list[list[ReadImage]]:
 
 def joint_score(images: Sequence[ReadImage]) -> Score:
     """The gravest label among ``images``, and their most suspicious lesion as one examination."""
-    readings = [image.reading for image in images]
-    for model in dict.fromkeys(image.model for image in images):
-        readings = model.combine(readings)
+    readings = images[0].model.combine([image.reading for image in images])
     scores = [lesion.raw_score for reading in readings for lesion in reading.lesions]
     gravest = max((image.sample for image in images), key=lambda each: _LABELS.index(each.label))
     return gravest.scored(max(scores, default=np.nan))
 
 
 def image_accuracy(images: Sequence[ReadImage]) -> Section:
-    """The accuracy for each row of the table, for each image, and for each examination.
-
-    Several models may have read the ``images``, as in a cross-validation, if they share a
-    calibration.
-    """
+    """The accuracy for each row of the table, for each image, and for each examination."""
     cases = case_accuracy(images[0].model.calibration, [joint_score(row) for row in by_row(images)])
     examinations = (
         "An examination is all the labelled images of a study, or of a patient where the table "

@@ -19,6 +19,11 @@ class Scene:
     pixels: Pixels
     mask: Pixels
 
+    @classmethod
+    def normal(cls, pixels: Pixels) -> "Scene":
+        """A scene without a lesion."""
+        return cls(pixels, np.zeros_like(pixels))
+
     def crop(self, window: Window) -> "Scene":
         """The part of both that lies in ``window``."""
         return Scene(self.pixels[window.slices], self.mask[window.slices])
@@ -42,12 +47,18 @@ def whole_view(scene: Scene, rng: Generator) -> Scene:
     return scene.crop(Window(int(x0), int(y0), int(x1 - x0), int(y1 - y0)))
 
 
-def close_view(scene: Scene, target: Window, rng: Generator) -> Scene:
+def close_view(scene: Scene, target: Window, rng: Generator, context: float = CONTEXT) -> Scene:
     """A close-up of ``target``, placed as loosely as a first outline would place it."""
     dx, dy = rng.normal(0, 0.1, 2) * (target.width, target.height)
     moved = target._replace(left=round(target.left + dx), top=round(target.top + dy))
-    context = CONTEXT * np.exp(rng.uniform(-0.3, 0.3))
+    context *= np.exp(rng.uniform(-0.3, 0.3))
     return scene.crop(close_up(moved, scene.mask.shape, context))
+
+
+def grown(target: Window, least: int) -> Window:
+    """``target`` about the same centre, at least ``least`` pixels each way."""
+    (x, y), width, height = target.centre, max(target.width, least), max(target.height, least)
+    return Window(round(x - width / 2), round(y - height / 2), width, height)
 
 
 def _dark_spot(scene: Scene, rng: Generator) -> Window:

@@ -1,4 +1,4 @@
-"""Fit the curve from raw scores to probabilities, and the threshold on it."""
+"""Fit logistic models: above all, the curve from scores to probabilities and its threshold."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
 
+from senometry.arrays import Floats
 from senometry.errors import TrainingDataError
 from senometry.lesion import LesionCalibration, LesionModel
+from senometry.lesion.scoring import Linear
 
 SENSITIVITY = 0.97
 """Aimed at among outlined cancers, which leaves room for those that get no outline."""
@@ -54,11 +56,11 @@ def fit_calibration(model: str, scores: np.ndarray, malignant: np.ndarray) -> Le
     if slope <= 0:
         raise TrainingDataError("the scores do not rise with malignancy: check the labels")
     fitted = LesionCalibration(model=model, slope=slope, intercept=intercept, threshold=0.5)
-    cut = low_quantile(scores[malignant], 1 - SENSITIVITY)
+    cut = _low_quantile(scores[malignant], 1 - SENSITIVITY)
     return replace(fitted, threshold=float(np.clip(fitted.probability(cut), 1e-3, 0.5)))
 
 
-def low_quantile(values: np.ndarray, share: float) -> float:
+def _low_quantile(values: np.ndarray, share: float) -> float:
     """A quantile of the smoothed distribution, which does not hang on the lowest few values."""
     width = 0.9 * values.std() * len(values) ** -0.2 + 1e-9
     return float(
@@ -68,3 +70,16 @@ def low_quantile(values: np.ndarray, share: float) -> float:
             values.max() + 5 * width,
         )
     )
+
+
+def logistic_rule(
+    values: Floats, truth: np.ndarray, freedom: ArrayLike, row_weights: Floats | None = None
+) -> Linear:
+    """A ridge logistic model, as a function of the values themselves.
+
+    ``freedom`` is the prior spread of the weight of each standardised value, or of all.
+    """
+    mean, scale = values.mean(axis=0), (values.std(axis=0) + 1e-9) / np.asarray(freedom)
+    fitted = LogisticRegression(max_iter=1000).fit((values - mean) / scale, truth, row_weights)
+    weights = fitted.coef_[0] / scale
+    return Linear(weights=weights, bias=np.array(fitted.intercept_[0] - weights @ mean))

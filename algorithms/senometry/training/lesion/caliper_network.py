@@ -14,8 +14,6 @@ from senometry.training import networks
 from senometry.training.lesion.caliper_batches import SIDE, CaliperBatches
 from senometry.training.samples import Progress, Sample
 
-STEPS = 15_000
-
 
 def _network() -> nn.Module:
     """Maps ``caliper_input`` to the logit that each place is the centre of a caliper."""

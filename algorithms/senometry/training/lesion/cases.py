@@ -1,21 +1,17 @@
-"""Labelled images as the network is trained on them, and what it then observes in them."""
+"""Labelled images as the network is trained on them."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from senometry.agreement import dice
 from senometry.arrays import Floats
 from senometry.errors import TrainingDataError, UnusableImageError
 from senometry.images import Sonogram
 from senometry.lesion.calipers import CaliperFinder
-from senometry.lesion.features import outline_features
 from senometry.lesion.finder import Finder
 from senometry.lesion.model import load_caliper_finder
-from senometry.lesion.outlines import trace
 from senometry.lesion.scan import Scan
 from senometry.lesion.scanarea import find_scan_areas
 from senometry.lesion.views import Pixels
@@ -24,7 +20,7 @@ from senometry.training.samples import Progress, Sample
 
 logger = logging.getLogger(__name__)
 
-SAME_LESION_DICE = 0.4
+_SURE_PRESENCE, _NETWORK_TRUST = 4.0, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +30,15 @@ class Case:
     sample: Sample[Sonogram]
     pixels: Pixels
     mask: Pixels | None
+    calipers: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """In the scan's pixels."""
+    trust: float = 1
+    """In the mask: 1 for a reader's, less for a network's, and 0 for a mere guess."""
 
     @property
     def complete(self) -> bool:
-        """Whether the labels know of no lesion beside those in the mask."""
-        return self.sample.extra.get("other_lesions", "") in ("", "0")
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Observed:
-    """What the network made of a case."""
-
-    sample: Sample[Sonogram]
-    confidence: float
-    """In the labelled lesion or, on a normal scan, in the likeliest false one; -inf for none."""
-    features: Floats | None = None
-    suspicion: Floats | None = None
+        """Whether there is no lesion beside those in the mask, as far as the labels know."""
+        return self.trust > 0 and self.sample.extra.get("other_lesions", "") in ("", "0")
 
 
 def prepare(
@@ -83,40 +72,23 @@ def _case(sample: Sample[Sonogram], calipers: CaliperFinder) -> Case:
     drawn = sample.mask() if sample.mask and sample.label != "normal" else None
     area = areas[0] if drawn is None else max(areas, key=lambda area: drawn[area.slices].sum())
     scan = Scan.cut(image, area, calipers.find(image, area))
-    if drawn is None:
-        mask = np.zeros_like(scan.pixels) if sample.label == "normal" else None
-        return Case(sample, scan.pixels, mask)
-    mask = scan.cut_mask(drawn)
-    if not mask.any():
+    mask = None if drawn is None else scan.cut_mask(drawn)
+    if mask is not None and not mask.any():
         raise UnusableImageError("the mask marks nothing inside the scan area")
-    return Case(sample, scan.pixels, mask)
+    if sample.label == "normal":
+        mask = np.zeros_like(scan.pixels)
+    return Case(sample, scan.pixels, mask, scan.from_image(scan.calipers))
 
 
-def observe(network: Path, cases: Sequence[Case], progress: Progress) -> list[Observed]:
-    """Outline each case with the ONNX file ``network``, and measure its labelled lesion."""
-    loaded, observations = Network(network.read_bytes()), []
-    for done, case in enumerate(cases, 1):
-        progress("Outlining and measuring", done, len(cases))
-        try:
-            observations.append(_observe(Finder(loaded, case.pixels), case))
-        except UnusableImageError as fault:
-            logger.warning("An image is left out: %s", fault)
-    return observations
-
-
-def _observe(finder: Finder, case: Case) -> Observed:
-    found = finder.unmarked(-np.inf)
-    if case.mask is not None and case.mask.any():
-        found = [each for each in found if dice(each.mask, case.mask) >= SAME_LESION_DICE]
-    found.sort(key=lambda candidate: -candidate.presence)
-    confidence = found[0].presence if found else -np.inf
-    if case.sample.label == "normal" or (not found and case.mask is None):
-        return Observed(sample=case.sample, confidence=confidence)
-    # The classifiers will meet automatic outlines, so they learn from those wherever they can.
-    lesion = found[0] if found else finder.drawn(trace(np.asarray(case.mask))[0])
-    return Observed(
-        sample=case.sample,
-        confidence=confidence,
-        features=outline_features(case.pixels, lesion.polygon),
-        suspicion=lesion.suspicion,
-    )
+def outlined_by(network: Network, case: Case) -> Case:
+    """``case``, with the outline that ``network`` draws if no reader drew one."""
+    if case.mask is not None:
+        return case
+    finder = Finder(network, case.pixels)
+    measured = finder.measured(case.calipers)
+    found = measured or finder.unmarked(-np.inf)[:1]
+    if not found:
+        return case
+    mask = np.any([each.mask for each in found], axis=0).view(np.uint8)
+    sure = measured or found[0].presence > _SURE_PRESENCE
+    return replace(case, mask=mask, trust=_NETWORK_TRUST if sure else 0)

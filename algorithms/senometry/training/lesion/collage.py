@@ -11,30 +11,84 @@ from senometry.lesion.views import Pixels, resize
 from senometry.training.lesion.augment import Scene, free_columns
 
 _COARSE = 4
+_WIDEST_HEALED, _FEATHER = 0.45, 0.05
+_LEAST_SHARE_LEFT = 0.3
 
 
-def beside_lesion(scene: Scene, least_share: float = 0.14) -> Pixels | None:
+def beside_lesion(scene: Scene) -> Pixels | None:
     """The wider strip of tissue left or right of the lesions; None if it is only a sliver."""
     strip = max(free_columns(scene), key=len)
-    return (
-        scene.pixels.take(strip, axis=1)
-        if len(strip) >= least_share * scene.mask.shape[1]
-        else None
-    )
+    return scene.pixels.take(strip, axis=1) if len(strip) >= 0.14 * scene.mask.shape[1] else None
 
 
-def without_lesion(scene: Scene, rng: Generator) -> Scene | None:
-    """The tissue beside a lesion, mirrored to a scan's width; None if there is too little.
+def without_lesions(scene: Scene, rng: Generator) -> Pixels | None:
+    """The tissue left and right of the lesions, closed up; None if too little is left.
 
     Normal scans come from few scanners. These give every scanner some, so that a scanner's look
     does not tell the network whether there is a lesion.
     """
-    strip = beside_lesion(scene, 0.26)
-    if strip is None:
+    height, width = scene.mask.shape
+    strips = [part for part in free_columns(scene) if len(part) > 0.1 * width]
+    if sum(map(len, strips)) < _LEAST_SHARE_LEFT * height:
         return None
-    added = max(0, int(len(strip) * rng.uniform(0.5, 1.1)) - strip.shape[1])
-    pixels = np.pad(strip, ((0, 0), (0, added)), "reflect")
-    return Scene(pixels, np.zeros_like(pixels))
+    rest = scene.columns(strips[0])
+    if len(strips) == 2:
+        rest = joined(rest, scene.columns(strips[1]).pixels, rng)
+    # Cut off below, to keep a scan's proportions.
+    return rest.pixels[: int(max(0.55 * height, 1.5 * rest.mask.shape[1]))]
+
+
+def healed(scene: Scene, strip: Pixels, rng: Generator) -> Scene | None:
+    """The scan with tissue laid over its lesions and their shadow; None if they fill most of it.
+
+    It differs from the scan itself in nothing else, so the lesion is all that tells them apart.
+    """
+    left, top, across, down = cv2.boundingRect(scene.mask)
+    if across > _WIDEST_HEALED * scene.mask.shape[1]:
+        return None
+    halo = int(0.12 * across) + 4
+    place = left - halo, left + across + halo, top - int(0.15 * down) - 4
+    return Scene.normal(_patched(scene, strip, *place, rng))
+
+
+def sham_healed(scene: Scene, strip: Pixels, rng: Generator) -> Scene:
+    """The scan with a patch like that of ``healed`` beside its lesions, so it proves nothing."""
+    height, width = scene.mask.shape
+    free = max(free_columns(scene), key=len)
+    feather = int(_FEATHER * height)
+    across = min(len(free) - 2 * feather, int(rng.uniform(0.2, 0.55) * width))
+    if across < 0.08 * width:
+        return scene
+    left = int(rng.integers(free[0] + feather, free[-1] - feather - across + 2))
+    top = int(rng.uniform(0, 0.35) * height)
+    return Scene(_patched(scene, strip, left, left + across, top, rng), scene.mask)
+
+
+def _patched(
+    scene: Scene, strip: Pixels, left: int, right: int, top: int, rng: Generator
+) -> Pixels:
+    """The pixels, replaced from ``top`` down by the scan's own tissue or else by ``strip``."""
+    height, width = scene.mask.shape
+    feather = max(2, int(_FEATHER * height))
+    start, stop = max(0, left - feather), min(width, right + feather)
+    free = np.concatenate(free_columns(scene))
+    own = max(free[free < start], free[free >= stop], key=len)
+    if len(own) > 0.5 * (stop - start) and rng.random() < 0.8 and np.ptp(own) < len(own):
+        strip = scene.pixels.take(own, axis=1)
+    stretch = height / len(strip) * rng.uniform(1, 1.3)
+    strip = resize(strip, max(2, int(stretch * strip.shape[1])), height)[:, :: rng.choice([-1, 1])]
+    filler = np.pad(strip, ((0, 0), (0, stop - start)), "reflect")[:, : stop - start]
+    edges = np.r_[
+        max(0, start - 3 * feather) : start + 1, stop - 1 : min(width, stop + 3 * feather)
+    ]
+    beside = scene.columns(edges).pixels
+    filler = filler * (_brightness(beside) / _brightness(filler)).clip(0.4, 2.5)
+    columns, rows = np.arange(start, stop), np.arange(height)[:, None]
+    inside = np.minimum(np.minimum(columns - left, right - columns), rows - top)
+    share = (1 + inside / feather).clip(0, 1)
+    pixels = scene.pixels.copy()
+    pixels[:, start:stop] = (share * filler + (1 - share) * pixels[:, start:stop]).clip(0, 255)
+    return pixels
 
 
 def graft(host: Scene, donor: Scene, rng: Generator) -> Scene:
@@ -75,8 +129,7 @@ def graft(host: Scene, donor: Scene, rng: Generator) -> Scene:
 def sham_graft(host: Scene, donor: Scene, tissue: Scene, rng: Generator) -> Scene:
     """A graft of normal ``tissue`` in the shape of ``donor``'s, so that seams prove nothing."""
     filled = Scene(resize(tissue.pixels, *donor.mask.shape[::-1]), donor.mask)
-    pixels = graft(host, filled, rng).pixels
-    return Scene(pixels, np.zeros_like(pixels))
+    return Scene.normal(graft(host, filled, rng).pixels)
 
 
 def panorama(scene: Scene, strips: Callable[[], Pixels], width: float, rng: Generator) -> Scene:

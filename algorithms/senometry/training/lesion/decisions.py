@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.svm import LinearSVC
 
@@ -15,17 +13,18 @@ from senometry.agreement import auc, kappa
 from senometry.arrays import Floats
 from senometry.errors import TrainingDataError
 from senometry.lesion.descriptors import LEARNED, cues
-from senometry.lesion.model import ARRAYS_FILE, EMBEDDING_FILE, NETWORK_FILE
+from senometry.lesion.model import ARRAYS_FILE, CALIPERS_FILE, NETWORK_FILE
 from senometry.lesion.rpca import RobustPCA
-from senometry.lesion.scoring import Linear, PaperClassifier
-from senometry.lesion.tiers import PLAIN_BAR, Bar
+from senometry.lesion.scoring import Linear, PaperClassifier, stored_rule
 from senometry.modelfiles import ModelFolder, write_manifest
 from senometry.training.lesion.calibration import (
     FEWEST_OF_A_CLASS,
     fit_calibration,
+    logistic_rule,
     require_both_classes,
 )
-from senometry.training.lesion.cases import Observed
+from senometry.training.lesion.observations import Observed
+from senometry.training.lesion.verifier import fit_bar, fit_verifier
 
 USEFUL_KAPPA = 0.4
 """A descriptor that agrees less than this with its readers is withheld."""
@@ -33,9 +32,6 @@ _SVM_COSTS = (3e-4, 1e-3, 3e-3, 1e-2, 1e-1)
 # The paper's features move with every pixel of the outline. At its fitted weight the SVM adds no
 # AUC to this, and lets calipers change more verdicts.
 _SVM_SHRINKAGE = 0.4
-FALSE_OUTLINES = 0.015
-"""The share of normal images that may pass the bar."""
-_FEWEST_NORMALS = 30
 _FEWEST_DESCRIBED = 15
 _SUSPICIOUS_WORD = {"shape": "irregular", "margin": "not circumscribed"}
 
@@ -45,14 +41,14 @@ def write_model(
     seen: Sequence[Observed],
     unseen: Sequence[Observed],
     *,
-    network_of: ModelFolder | None = None,
+    bar_of: ModelFolder | None = None,
 ) -> None:
     """Complete the model in ``out``, where the network already lies.
 
     The network was trained on the patients in ``seen``, so its opinion of them is too good. All
     that rests on that opinion is fitted on ``unseen``; without any, the default classifier is the
-    paper's alone. A network that was copied from the model ``network_of`` keeps that model's
-    verifier and bar.
+    paper's alone. With ``bar_of``, that model's verifier and bar are kept, as for a
+    network that was copied from it.
     """
     lesions = [each for each in (*seen, *unseen) if each.features is not None]
     malignant = np.array([each.sample.label == "malignant" for each in lesions])
@@ -78,18 +74,17 @@ def write_model(
         if (fitted := fit_descriptor(term, lesions)) and fitted[1] >= USEFUL_KAPPA:
             arrays |= fitted[0].to_arrays(f"{term}_")
             agreements[term] = {"kappa": round(fitted[1], 3)}
-    bar, files = asdict(_bar(unseen)), [NETWORK_FILE, ARRAYS_FILE]
-    if network_of is not None:
-        bar = network_of.settings["bar"]
-        verifier = Linear.from_arrays(network_of.arrays(EMBEDDING_FILE), "verifier_")
-        np.savez(out / EMBEDDING_FILE, allow_pickle=False, **verifier.to_arrays("verifier_"))
-        files.append(EMBEDDING_FILE)
+    if bar_of is None:
+        verifier = fit_verifier(unseen)
+        bar = asdict(fit_bar(unseen, verifier))
+    else:
+        verifier = stored_rule(bar_of.arrays(ARRAYS_FILE), "verifier")
+        bar = bar_of.settings["bar"]
+    if verifier is not None:
+        arrays |= verifier.to_arrays("verifier_")
     np.savez_compressed(out / ARRAYS_FILE, **arrays)
-    settings = {
-        "bar": bar,
-        "calibrations": calibrations,
-        "descriptors": agreements,
-    }
+    settings = {"bar": bar, "calibrations": calibrations, "descriptors": agreements}
+    files = [file for file in (NETWORK_FILE, ARRAYS_FILE, CALIPERS_FILE) if (out / file).exists()]
     write_manifest(out, "lesion", settings, files)
 
 
@@ -146,15 +141,6 @@ def fit_descriptor(term: str, lesions: Sequence[Observed]) -> tuple[Linear, floa
     return calls and (calls[0], kappa(calls[2], calls[3], 2))
 
 
-def _bar(unseen: Sequence[Observed]) -> Bar:
-    """The bar on the network's own confidence, from the normal scans if there are enough."""
-    normals = [each.confidence for each in unseen if each.sample.label == "normal"]
-    if len(normals) < _FEWEST_NORMALS:
-        return PLAIN_BAR
-    passed = np.quantile(normals, 1 - FALSE_OUTLINES, method="higher")
-    return replace(PLAIN_BAR, single=float(np.clip(passed + 0.1, 1, 4)))
-
-
 def _patients(observations: Sequence[Observed]) -> np.ndarray:
     return np.array([f"{each.sample.source}/{each.sample.patient}" for each in observations])
 
@@ -163,16 +149,3 @@ def _folds(truth: np.ndarray, patients: np.ndarray) -> list[tuple[np.ndarray, np
     if min(len(set(patients[side])) for side in (truth, ~truth)) < FEWEST_OF_A_CLASS:
         raise TrainingDataError(f"each class needs at least {FEWEST_OF_A_CLASS} patients")
     return list(StratifiedGroupKFold(5, shuffle=True, random_state=0).split(truth, truth, patients))
-
-
-def logistic_rule(
-    values: Floats, truth: np.ndarray, freedom: ArrayLike, row_weights: Floats | None = None
-) -> Linear:
-    """A ridge logistic model, as a function of the values themselves.
-
-    ``freedom`` is the prior spread of the weight of each standardised value, or of all.
-    """
-    mean, scale = values.mean(axis=0), (values.std(axis=0) + 1e-9) / np.asarray(freedom)
-    fitted = LogisticRegression(max_iter=1000).fit((values - mean) / scale, truth, row_weights)
-    weights = fitted.coef_[0] / scale
-    return Linear(weights=weights, bias=np.array(fitted.intercept_[0] - weights @ mean))

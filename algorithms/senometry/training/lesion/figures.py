@@ -1,7 +1,7 @@
 """The figures in the lesion model card."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,49 +13,47 @@ from numpy.typing import ArrayLike
 from senometry.agreement import auc, bootstrap, dice, proportion
 from senometry.images import Sonogram
 from senometry.lesion import LesionModel, sample_frames
-from senometry.lesion.measurements import crossed_measurements
 from senometry.lesion.outlines import fill, trace
-from senometry.lesion.views import Window
 from senometry.training.lesion.accuracy import image_accuracy, read_images
 from senometry.training.lesion.graphics import CaliperStyle, diameters, draw_measurement
-from senometry.training.lesion.public import PublicSets, Samples
+from senometry.training.lesion.public import CINE, PublicSets, Samples
 from senometry.training.samples import Sample
 from senometry.training.survey import Run
 
 
-def print_shenzhen(name: str, models: Mapping[int, Path], sets: PublicSets) -> None:
-    """Print the accuracy on the stills and the normal frames, each read by its fold's model."""
-    samples = sets.stills + [sample for sample in sets.frames if sample.label == "normal"]
-    tests = defaultdict(list)
-    for number, sample in enumerate(samples):
-        tests[models[sample.fold or 0]].append(replace(sample, extra={"row": str(number)}))
-    print_accuracy(name, tests)
+def print_hospital(name: str, folder: Path, sets: PublicSets, sources: Sequence[str]) -> None:
+    """Print every figure that a hospital's ``sources`` allow, for the model in ``folder``."""
+    samples = sets.labelled(sources)
+    print_accuracy(name, folder, samples)
+    model = LesionModel.load(folder)
+    if CINE in sources:
+        _print_loops(model, sets)
+    lesions = [each for each in samples if each.mask and each.label != "normal"]
+    if unmarked := [each for each in lesions if each.extra.get("marks") != "1"]:
+        _print_measured(model, unmarked)
 
 
-def print_accuracy(name: str, tests: Mapping[Path, Samples]) -> None:
-    """Measure the model in each folder on its samples, and print the pooled tables."""
+def print_accuracy(name: str, folder: Path, samples: Samples) -> None:
+    """Print what ``senonode evaluate`` would say of the model in ``folder``."""
     run = Run()
-    models = {folder: LesionModel.load(folder) for folder in tests}
-    images = [
-        image for folder in tests for image in read_images(models[folder], tests[folder], run)
-    ]
+    rows = [replace(sample, extra={"row": str(number)}) for number, sample in enumerate(samples)]
+    images = read_images(LesionModel.load(folder), rows, run)
     for table in (*image_accuracy(images).tables, *run.omissions.tables()):
         print(f"\n{name}: {table.caption}")
         for row in table.rows:
             print("  ", *row, sep=" | ")
 
 
-def print_loops(models: Mapping[int, Path], sets: PublicSets) -> None:
+def _print_loops(model: LesionModel, sets: PublicSets) -> None:
     """Read each sweep as a loop, and then only its normal frames, if it has three."""
     normal = {sample.name for sample in sets.frames if sample.label == "normal"}
-    loaded = {fold: LesionModel.load(folder) for fold, folder in models.items()}
     sweeps = defaultdict(list)
     for sample in sorted(sets.sweeps, key=lambda sample: int(sample.extra["frame"])):
         sweeps[sample.study].append(sample)
 
     def score(frames: Samples) -> float:
         chosen = [frames[index].load() for index in sample_frames(len(frames))]
-        lesions = loaded[frames[0].fold or 0].read_loop(chosen).lesions
+        lesions = model.read_loop(chosen).lesions
         return lesions[0].raw_score if lesions else np.nan
 
     scores = np.array([score(frames) for frames in sweeps.values()])
@@ -73,22 +71,16 @@ def print_loops(models: Mapping[int, Path], sets: PublicSets) -> None:
     _print_share("Loops of normal frames reported", hits, [frames[0].patient for frames in quiet])
 
 
-def print_measured(folder: Path, samples: Samples) -> None:
-    """Draw two crossed distances, in a random style, on each sample's lesion, and print the Dice.
-
-    The network has learnt these outlines. The oval through the located calipers owes it nothing.
-    """
-    model = LesionModel.load(folder)
-    lesions = [sample for sample in samples if sample.label != "normal"]
-    rows = Run().each("Measuring", lesions, partial(_measured, model))
-    patients, outlined, oval = map(np.array, zip(*rows, strict=True))
+def _print_measured(model: LesionModel, samples: Samples) -> None:
+    """Draw two crossed distances, in a random style, on each sample's lesion; print the Dice."""
+    rows = Run().each("Measuring", samples, partial(_measured, model))
+    patients, overlaps = map(np.array, zip(*rows, strict=True))
     print("\nDrawn calipers")
-    _print_share("Lesions reported as measured", outlined > 0, patients)
-    for title, values in (("the outline", outlined), ("the oval alone", oval)):
-        print(f"   Dice of {title}: {bootstrap(np.mean, values, patients=patients):.3f}")
+    _print_share("Lesions reported as measured", overlaps > 0, patients)
+    print(f"   Dice, a miss counting 0: {bootstrap(np.mean, overlaps, patients=patients):.3f}")
 
 
-def _measured(model: LesionModel, sample: Sample[Sonogram]) -> tuple[str, float, float]:
+def _measured(model: LesionModel, sample: Sample[Sonogram]) -> tuple[str, float]:
     assert sample.mask
     image, drawn = sample.load(), sample.mask()
     drawn = fill(trace(drawn)[0], drawn.shape)
@@ -100,12 +92,7 @@ def _measured(model: LesionModel, sample: Sample[Sonogram]) -> tuple[str, float,
     grey = np.asarray(cv2.cvtColor(shown, cv2.COLOR_RGB2GRAY), np.uint8)
     reading = model.read(replace(image, pixels=grey, colour=shown))
     outlines = [fill(each.outline, drawn.shape) for each in reading.lesions if each.marked_by]
-    crossed, _ = crossed_measurements(np.reshape(reading.calipers, (-1, 2)))
-    ovals = [each.radii(Window(0, 0, *drawn.shape[::-1])) <= 1 for each in crossed]
-    outlined, oval = (
-        max((dice(mask, drawn) for mask in masks), default=0) for masks in (outlines, ovals)
-    )
-    return sample.patient, outlined, oval
+    return sample.patient, max((dice(mask, drawn) for mask in outlines), default=0)
 
 
 def _print_share(title: str, hits: Sequence[bool] | np.ndarray, patients: ArrayLike) -> None:

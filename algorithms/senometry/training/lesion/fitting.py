@@ -11,12 +11,12 @@ from senometry.lesion.model import NETWORK_FILE
 from senometry.modelfiles import ModelFolder
 from senometry.training.folds import patient_folds
 from senometry.training.lesion.calibration import require_both_classes
-from senometry.training.lesion.cases import Case, observe, prepare
+from senometry.training.lesion.cases import Case, prepare
 from senometry.training.lesion.decisions import write_model
+from senometry.training.lesion.observations import observe
+from senometry.training.lesion.tissue import normal_tissue
 from senometry.training.samples import Progress, Sample
 
-VIEWS_OF_EACH_IMAGE = 110
-"""With a GPU. A CPU shows fewer."""
 _FEWEST_VIEWS = 5_000
 
 
@@ -52,9 +52,10 @@ def train(
     from senometry.training.lesion.network import LesionNetwork, export_network, fit_network
     from senometry.training.networks import GPU
 
-    each, most = (VIEWS_OF_EACH_IMAGE, 1_000_000) if GPU else (32, 100_000)
+    each, most = (110, 1_000_000) if GPU else (32, 100_000)
     views = min(max(each * len(fitting), _FEWEST_VIEWS), most)
-    export_network(fit_network(LesionNetwork(), fitting, views, progress), out / NETWORK_FILE)
+    fitted = fit_network(LesionNetwork(), fitting, normal_tissue(fitting), views, progress)
+    export_network(fitted, out / NETWORK_FILE)
     _finish(out, fitting, tuning, progress)
 
 
@@ -63,12 +64,12 @@ def _finish(
     fitting: Sequence[Case],
     tuning: Sequence[Case],
     progress: Progress,
-    network_of: ModelFolder | None = None,
+    bar_of: ModelFolder | None = None,
 ) -> None:
     """Complete the model whose network, which never saw ``tuning``, lies in ``out``."""
     lesions = [case for case in fitting if case.sample.label != "normal"]
     seen, unseen = (observe(out / NETWORK_FILE, part, progress) for part in (lesions, tuning))
-    write_model(out, seen, unseen, network_of=network_of)
+    write_model(out, seen, unseen, bar_of=bar_of)
 
 
 def _malignant(samples: Sequence[Sample[Sonogram]]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The public ultrasound sets behind the shipped model, each a folder with a ``labels.csv``."""
 
 import csv
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,11 +15,12 @@ from senometry.training.cohort import Cohort, fingerprint
 from senometry.training.labels import read_samples
 from senometry.training.samples import Sample
 
-OUTLINED_SETS = ("bus-bra", "bus-uclm", "breast-lesions-usg")
+FIRST_SET, UCLM, BREAST = OUTLINED_SETS = ("bus-bra", "bus-uclm", "breast-lesions-usg")
 STILLS, CINE, MUSCLE = "shenzhen-stills", "shenzhen-cine", "muscle"
+HOSPITALS = {UCLM: (UCLM,), BREAST: (BREAST,), "shenzhen": (STILLS, CINE)}
+"""The sets of each hospital that is left out in turn."""
 _SCANNERS = ("", "GE Logiq 5", "GE Logiq 7", "Siemens S2000", "Toshiba Aplio 300", "U-Systems")
 """The empty name stands for those that the sets do not record."""
-FOLDS = range(1, 6)
 _CINE_FRAMES = Path(__file__).with_name("cine_frames.csv")
 """Whether a mass is in view, where the set does not say. Model-labelled from thumbnails."""
 
@@ -30,7 +32,7 @@ class PublicSets:
     """All the samples, without those in colour Doppler."""
 
     outlined: Samples
-    """With their readers' masks. The lesion network and the caliper network learn from these."""
+    """With their readers' masks. The caliper network learns from these alone."""
     stills: Samples
     sweeps: Samples
     """Every frame of the cine set, with its patient's label."""
@@ -75,6 +77,14 @@ class PublicSets:
             if shown:
                 frames.append(sample if shown == "yes" else replace(sample, label="normal"))
         return frames
+
+    def labelled(self, sources: Sequence[str]) -> Samples:
+        """The images of those sets that are judged one by one.
+
+        A sweep shows one lesion hundreds of times, so only its normal frames are among them.
+        """
+        normal = [sample for sample in self.frames if sample.label == "normal"]
+        return [each for each in self.outlined + self.stills + normal if each.source in sources]
 
 
 def _unlabelled(folder: Path) -> Samples:

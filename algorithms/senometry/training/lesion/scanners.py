@@ -4,41 +4,32 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_ALIKE = 0.5
-
 
 class _Settings:
-    """Random settings, one for each picture. Some twins share all of theirs."""
+    """Random settings, one for each picture."""
 
-    def __init__(self, twins: Tensor) -> None:
-        self._count, self._side, self._device = len(twins), twins.shape[2], twins.device
-        self._alike = torch.rand(self._count // 2, 1, 1, 1, device=self._device) < _ALIKE
+    def __init__(self, pictures: Tensor) -> None:
+        self._count, self._side, self._device = len(pictures), pictures.shape[2], pictures.device
 
     def uniform(self, low: float, high: float) -> Tensor:
-        return self._shared(
-            low + (high - low) * torch.rand(self._count, 1, 1, 1, device=self._device)
-        )
+        return low + (high - low) * torch.rand(self._count, 1, 1, 1, device=self._device)
 
     def chance(self, share: float) -> Tensor:
         return self.uniform(0, 1) < share
 
     def normal(self, rows: int = 1, columns: int = 1) -> Tensor:
-        return self._shared(torch.randn(self._count, 1, rows, columns, device=self._device))
+        return torch.randn(self._count, 1, rows, columns, device=self._device)
 
     def field(self, rows: int, columns: int) -> Tensor:
         """Normal values at a few knots, spread over the picture."""
         knots = self.normal(rows, columns)
         return functional.interpolate(knots, self._side, mode="bilinear", align_corners=True)
 
-    def _shared(self, values: Tensor) -> Tensor:
-        first, second = values.chunk(2)
-        return torch.cat([first, torch.where(self._alike, first, second)])
 
-
-def another_scanner(twins: Tensor) -> Tensor:
-    """Vary square pictures, ``(2 * n, 1, side, side)`` from 0 to 1; the halves are twins."""
-    random = _Settings(twins)
-    grey = _gain(_texture(_borrow_spectrum(twins, random), random), random)
+def another_scanner(pictures: Tensor) -> Tensor:
+    """Vary square pictures, ``(n, 1, side, side)`` from 0 to 1."""
+    random = _Settings(pictures)
+    grey = _gain(_texture(_borrow_spectrum(pictures, random), random), random)
     grey = grey.clamp(0, 1) ** (0.39 * random.normal()).exp()
     # A narrower dynamic range turns faint echoes black.
     spread, mean = torch.std_mean(grey, (2, 3), keepdim=True)
