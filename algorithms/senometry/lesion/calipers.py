@@ -106,7 +106,7 @@ def _completing(sure: Floats, faint: Floats) -> Floats:
 
 
 def _in_a_word(shown: Pixels, centre: Floats) -> bool:
-    """Whether strokes as bright as those at ``centre`` fill the line on both sides of it."""
+    """Whether strokes as bright as those at ``centre`` fill the line beside it."""
     line = cv2.getRectSubPix(shown, (2 * _WORD_REACH + 1, 21), (centre - 0.5).tolist())
     brightest, _ = brightest_and_dimmest(np.asarray(line, np.uint8))
     strokes = cv2.morphologyEx(brightest, cv2.MORPH_TOPHAT, np.ones((1, 7), np.uint8))[6:-6]
