@@ -73,13 +73,13 @@ def _low_quantile(values: np.ndarray, share: float) -> float:
 
 
 def logistic_rule(
-    values: Floats, truth: np.ndarray, freedom: ArrayLike, row_weights: Floats | None = None
+    values: Floats, truth: np.ndarray, freedom: float, row_weights: Floats | None = None
 ) -> Linear:
     """A ridge logistic model, as a function of the values themselves.
 
-    ``freedom`` is the prior spread of the weight of each standardised value, or of all.
+    ``freedom`` is the prior spread of the weight of each standardised value.
     """
-    mean, scale = values.mean(axis=0), (values.std(axis=0) + 1e-9) / np.asarray(freedom)
+    mean, scale = values.mean(axis=0), (values.std(axis=0) + 1e-9) / freedom
     fitted = LogisticRegression(max_iter=1000).fit((values - mean) / scale, truth, row_weights)
     weights = fitted.coef_[0] / scale
     return Linear(weights=weights, bias=np.array(fitted.intercept_[0] - weights @ mean))

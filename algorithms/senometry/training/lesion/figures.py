@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -21,11 +20,10 @@ from senometry.training.samples import Sample
 from senometry.training.survey import Run
 
 
-def print_hospital(name: str, folder: Path, sets: PublicSets, sources: Sequence[str]) -> None:
-    """Print every figure that a hospital's ``sources`` allow, for the model in ``folder``."""
+def print_hospital(name: str, model: LesionModel, sets: PublicSets, sources: Sequence[str]) -> None:
+    """Print every figure that a hospital's ``sources`` allow."""
     samples = sets.labelled(sources)
-    print_accuracy(name, folder, samples)
-    model = LesionModel.load(folder)
+    print_accuracy(name, model, samples)
     if CINE in sources:
         _print_loops(model, sets)
     lesions = [each for each in samples if each.mask and each.label != "normal"]
@@ -33,11 +31,11 @@ def print_hospital(name: str, folder: Path, sets: PublicSets, sources: Sequence[
         _print_measured(model, unmarked)
 
 
-def print_accuracy(name: str, folder: Path, samples: Samples) -> None:
-    """Print what ``senonode evaluate`` would say of the model in ``folder``."""
+def print_accuracy(name: str, model: LesionModel, samples: Samples) -> None:
+    """Print what ``senonode evaluate`` would say of ``model``."""
     run = Run()
     rows = [replace(sample, extra={"row": str(number)}) for number, sample in enumerate(samples)]
-    images = read_images(LesionModel.load(folder), rows, run)
+    images = read_images(model, rows, run)
     for table in (*image_accuracy(images).tables, *run.omissions.tables()):
         print(f"\n{name}: {table.caption}")
         for row in table.rows:

@@ -157,10 +157,8 @@ def load_exported(network: LesionNetwork, path: Path) -> None:
     }
     for node in graph.node:
         if node.op_type == "MatMulInteger":
-            layer, name = (
-                ".".join(node.name.split("/")[1:-1]),
-                node.input[1].removesuffix("_quantized"),
-            )
+            layer = ".".join(node.name.split("/")[1:-1])
+            name = node.input[1].removesuffix("_quantized")
             steps = stored[f"{name}_quantized"] - stored[f"{name}_zero_point"]
             prefix = "encoder." if layer.startswith("blocks") else ""
             stored[f"{prefix}{layer}.weight"] = (steps * stored[f"{name}_scale"]).T

@@ -26,7 +26,7 @@ from pathlib import Path
 import torch
 
 from senometry.lesion.calipers import CaliperFinder
-from senometry.lesion.model import CALIPERS_FILE, NETWORK_FILE
+from senometry.lesion.model import CALIPERS_FILE, NETWORK_FILE, LesionModel
 from senometry.modelfiles import ModelFolder, Network
 from senometry.training.lesion import figures
 from senometry.training.lesion.caliper_network import train_caliper_network
@@ -39,7 +39,7 @@ from senometry.training.lesion.network import (
     load_exported,
 )
 from senometry.training.lesion.observations import Observed, observe
-from senometry.training.lesion.public import CINE, FIRST_SET, HOSPITALS, OUTLINED_SETS, PublicSets
+from senometry.training.lesion.public import FIRST_SET, HOSPITALS, OUTLINED_SETS, PublicSets
 from senometry.training.lesion.tissue import Tissue, mined, normal_tissue
 from senometry.training.samples import no_progress
 
@@ -51,12 +51,11 @@ def release(data: Path, work: Path, start: Path | None) -> None:
     sets = PublicSets.read(data)
     cases = prepare(sets.outlined + sets.stills + sets.frames, no_progress, _calipers(work, sets))
     networks = _networks(work, cases, start)
-    # A sweep shows one lesion hundreds of times, and would outvote the stills.
-    cases = [c for c in cases if c.sample.source != CINE or c.sample.label == "normal"]
 
     def observed(name: str, sources: Sequence[str]) -> list[Observed]:
         def write(path: Path) -> None:
-            chosen = [case for case in cases if case.sample.source in sources]
+            judged = {(sample.source, sample.name) for sample in sets.labelled(sources)}
+            chosen = [case for case in cases if (case.sample.source, case.sample.name) in judged]
             path.write_bytes(pickle.dumps(observe(networks[name], chosen, no_progress)))
 
         return list(pickle.loads(_kept(work / f"{name}.pickle", write).read_bytes()))
@@ -66,14 +65,14 @@ def release(data: Path, work: Path, start: Path | None) -> None:
 
     def model(
         folder: str, name: str, tuned_on: Sequence[str], bar_of: ModelFolder | None = None
-    ) -> Path:
+    ) -> LesionModel:
         out = work / folder
         out.mkdir(exist_ok=True)
         shutil.copyfile(networks[name], out / NETWORK_FILE)
         shutil.copyfile(work / CALIPERS_FILE, out / CALIPERS_FILE)
         tuning = [each for hospital in tuned_on for each in unseen[hospital]]
         write_model(out, seen, tuning, bar_of=bar_of)
-        return out
+        return LesionModel.load(out)
 
     shipped = model("shipped", "shipped", list(HOSPITALS))
     sets.cohort.save(work / "lesion.json")
@@ -82,7 +81,7 @@ def release(data: Path, work: Path, start: Path | None) -> None:
         left_out = model(network, network, others)
         figures.print_hospital(f"{name} left out", left_out, sets, sources)
         barred = model(
-            f"{network}-shipped-bar", network, others, ModelFolder.open(shipped, "lesion")
+            f"{network}-shipped-bar", network, others, ModelFolder.open(work / "shipped", "lesion")
         )
         figures.print_accuracy(f"{name}, at the shipped bar", barred, sets.labelled(sources))
     figures.print_accuracy("Muscle", shipped, sets.muscle)
